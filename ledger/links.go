@@ -83,6 +83,11 @@ func (r *Row) route(e *Entry, origin Link) {
 		e.sent = ""
 		r.edit(e)
 	}
+	for _, former := range r.former {
+		if e.due.link && former != to && former != e.sent {
+			r.send(former, Message{Kind: KindDrop, From: r.ID, EventID: e.ID})
+		}
+	}
 	if e.sent != "" && e.sent != to {
 		r.send(e.sent, Message{Kind: KindDrop, From: r.ID, EventID: e.ID})
 		return
@@ -93,11 +98,6 @@ func (r *Row) route(e *Entry, origin Link) {
 	}
 	if to != "" && to != r.ID {
 		r.send(to, Message{Kind: KindPut, Entry: e.guest(r.ID, origin.Revision), Publish: e.due.publish})
-	}
-	for _, former := range r.former {
-		if former != to && e.due.link {
-			r.send(former, Message{Kind: KindDrop, From: r.ID, EventID: e.ID})
-		}
 	}
 }
 

@@ -1,0 +1,233 @@
+// Package store is the local cache of a table: a Pebble database behind a
+// write-behind map. A row is rewritten for each event of a burst, and the map
+// lets only the last of those reach the disk.
+//
+// After a crash the store holds what it held at some earlier moment, and never
+// part of one Write. Its owner reads the rest again from the changelog.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// heldBytes is how much may wait in the map before it is written out.
+const heldBytes = 16 << 20
+
+// ErrClosed is returned by a store that has been closed.
+var ErrClosed = errors.New("the local store is closed")
+
+// Store maps strings to bytes. It is safe for concurrent use. Values passed in
+// or handed out are shared, and must not be modified.
+type Store struct {
+	db      *pebble.DB
+	closing atomic.Bool
+	open    sync.RWMutex // held for reading while db is in use
+	ranges  sync.WaitGroup
+	saving  sync.Mutex // held while frozen is being written out
+
+	mu     sync.RWMutex
+	held   map[string][]byte // a nil value is a deletion
+	frozen map[string][]byte
+	size   int
+	err    error
+}
+
+// Open opens the store that holds one version of some data, and deletes those
+// of other versions in dir. A version must change with the data's format and
+// with the ID of the topic that it comes from.
+func Open(dir, version string) (*Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	others, err := os.ReadDir(dir)
+	for _, other := range others {
+		if other.Name() != version {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, other.Name())))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s, path := &Store{held: map[string][]byte{}}, filepath.Join(dir, version)
+	if s.db, err = pebble.Open(path, s.options()); err != nil {
+		return nil, fmt.Errorf("opening the cache (it is safe to delete %s): %w", path, err)
+	}
+	return s, nil
+}
+
+func (s *Store) options() *pebble.Options {
+	o := &pebble.Options{
+		// The changelog is the write-ahead log.
+		DisableWAL: true,
+		CacheSize:  16 << 20, MemTableSize: 4 << 20, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		LBaseMaxBytes: 256 << 20, FormatMajorVersion: pebble.FormatNewest,
+		Logger: quiet{pebble.DefaultLogger}, FS: patient(vfs.Default, &s.closing),
+	}
+	o.Levels[0].FilterPolicy, o.Levels[0].BlockSize = bloom.FilterPolicy(10), 8<<10
+	o.TargetFileSizes[0] = 16 << 20
+	return o
+}
+
+// quiet keeps only Pebble's fatal messages. Other failures surface as errors.
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any)  {}
+func (quiet) Errorf(string, ...any) {}
+
+func (s *Store) use(f func() error) error {
+	s.open.RLock()
+	defer s.open.RUnlock()
+	if s.db == nil {
+		return ErrClosed
+	}
+	return f()
+}
+
+// Get returns a key's value, or nil.
+func (s *Store) Get(key string) (value []byte, err error) {
+	s.mu.RLock()
+	value, ok := s.held[key]
+	if !ok {
+		value, ok = s.frozen[key]
+	}
+	s.mu.RUnlock()
+	if ok {
+		return value, nil
+	}
+	err = s.use(func() error {
+		stored, closer, err := s.db.Get([]byte(key))
+		if err != nil {
+			return err
+		}
+		value = append([]byte{}, stored...)
+		return closer.Close()
+	})
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	}
+	return value, err
+}
+
+// Set writes one key. A nil value deletes it.
+func (s *Store) Set(key string, value []byte) error {
+	return s.Write(func(set func(string, []byte)) { set(key, value) })
+}
+
+// Write applies all that fill sets as one change. fill must not use the store.
+func (s *Store) Write(fill func(set func(key string, value []byte))) error {
+	s.mu.Lock()
+	fill(func(key string, value []byte) {
+		if old, ok := s.held[key]; ok {
+			s.size -= cap(old)
+		} else {
+			s.size += len(key) + 64
+		}
+		s.held[key], s.size = value, s.size+cap(value)
+	})
+	full, err := s.size > heldBytes, s.err
+	s.mu.Unlock()
+	if full && err == nil {
+		s.freeze()
+		go s.save()
+	}
+	return err
+}
+
+// freeze sets the map aside for save, after waiting for the one before it.
+func (s *Store) freeze() {
+	s.saving.Lock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		s.frozen, s.held, s.size = s.held, map[string][]byte{}, 0
+	}
+}
+
+func (s *Store) save() {
+	defer s.saving.Unlock()
+	err := s.use(func() error {
+		size := 64
+		for key, value := range s.frozen {
+			size += len(key) + len(value) + 12
+		}
+		batch := s.db.NewBatchWithSize(size)
+		for _, key := range slices.Sorted(maps.Keys(s.frozen)) {
+			if value := s.frozen[key]; value == nil {
+				_ = batch.Delete([]byte(key), nil) // only an indexed batch can fail
+			} else {
+				_ = batch.Set([]byte(key), value, nil)
+			}
+		}
+		return errors.Join(batch.Commit(pebble.NoSync), batch.Close())
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
+		if s.err = err; err == nil {
+			s.frozen = nil
+		}
+	}
+}
+
+// Range calls see, in order, for the keys from from up to but not including
+// to, as they stood when it began, until see returns false. The value is valid
+// only during that call.
+func (s *Store) Range(from, to string, see func(key string, value []byte) bool) error {
+	s.freeze()
+	s.save()
+	s.mu.RLock()
+	err := s.err
+	s.mu.RUnlock()
+	if err != nil {
+		return err
+	}
+	var iter *pebble.Iterator
+	if err := s.use(func() (err error) {
+		iter, err = s.db.NewIter(&pebble.IterOptions{LowerBound: []byte(from), UpperBound: []byte(to)})
+		if err == nil {
+			s.ranges.Add(1)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	defer s.ranges.Done()
+	for iter.First(); iter.Valid(); iter.Next() {
+		if s.closing.Load() {
+			return errors.Join(ErrClosed, iter.Close())
+		}
+		if !see(string(iter.Key()), iter.Value()) {
+			break
+		}
+	}
+	return iter.Close()
+}
+
+// After returns the first key past all those that begin with prefix.
+func After(prefix string) string { return prefix + "\xff" }
+
+// Close writes everything out and closes the store.
+func (s *Store) Close() error {
+	if s.closing.Swap(true) {
+		return nil
+	}
+	s.freeze()
+	s.save()
+	s.open.Lock()
+	db := s.db
+	s.db = nil
+	s.open.Unlock()
+	s.ranges.Wait()
+	return errors.Join(db.Flush(), db.Close())
+}
