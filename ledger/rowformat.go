@@ -171,3 +171,6 @@ func flat(w walker) []byte {
 	c.record(w)
 	return c.out
 }
+
+// Size returns how many bytes the row had when it was last read or encoded.
+func (r *Row) Size() int { return r.size }

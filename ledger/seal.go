@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -17,10 +18,17 @@ type Output struct {
 	Contributions []*Contribution
 	// Removed are the IDs of contributions that no longer exist.
 	Removed []string
+	// Handover says that events have left this history. Its documents must then
+	// be durable before the messages are sent, or they could overwrite those of
+	// the subscription that gets the events.
+	Handover bool
 	// Messages go to other rows.
 	Messages []Message
 	// Row is the row's stored form, or nil if it did not change.
 	Row []byte
+	// Fault is a panic of the derivation. The row is whole, and the published
+	// documents stay as they were.
+	Fault error
 }
 
 // stamp is the fingerprint of a published contribution.
@@ -57,15 +65,27 @@ func (r *Row) Seal(derive func(*Row) *Gift) Output {
 	if len(objects) > 0 {
 		r.link(objects, parent)
 	}
-	out := Output{Messages: r.work.messages}
+	out := Output{Messages: r.work.messages, Handover: r.work.publish == publishAll}
 	if r.work.publish != publishNothing {
-		r.publish(derive(r), touched, &out)
+		var gift *Gift
+		if gift, out.Fault = r.try(derive); out.Fault == nil {
+			r.publish(gift, touched, &out)
+		}
 	}
 	if r.work.changed {
 		out.Row = r.Encode()
 	}
 	r.work = work{}
 	return out
+}
+
+func (r *Row) try(derive func(*Row) *Gift) (gift *Gift, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("deriving %s: %v", r.Key(), cause)
+		}
+	}()
+	return derive(r), nil
 }
 
 // publish picks the documents that changed or were asked for again.

@@ -105,9 +105,9 @@ func (r *Row) Receive(d Delivery, revision int, read func() (Facts, error)) Arri
 
 // Handle applies a message from the loop topic. It skips those that the row
 // already reflects, so a rewound loop topic cannot take it back in time.
-func (r *Row) Handle(m *Message, at Position) {
+func (r *Row) Handle(m *Message, at Position) (applied bool) {
 	if at.Topic == r.loop.Topic && at.Next <= r.loop.Next {
-		return
+		return false
 	}
 	r.loop = at
 	switch m.Kind {
@@ -131,6 +131,7 @@ func (r *Row) Handle(m *Message, at Position) {
 			r.note(e, publishAll)
 		}
 	}
+	return true
 }
 
 // Doubt tells the row that its input may have been applied before, by a

@@ -40,8 +40,6 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 type Embedded interface {
 	Seeds() []string
 	Dial(ctx context.Context, network, address string) (net.Conn, error)
-	// Confirm returns once the events topic's partition is durable up to end.
-	Confirm(partition int32, end int64) error
 }
 
 // Config says how to reach the broker: either Embedded or Seeds is set.
@@ -58,7 +56,10 @@ type Config struct {
 	CacheDir string
 	// SessionTimeout is how long a consumer group waits for a silent member.
 	SessionTimeout time.Duration
-	Log            *slog.Logger
+	// Salvage skips creating and checking topics. The cluster is then good only
+	// for reading the events topic.
+	Salvage bool
+	Log     *slog.Logger
 }
 
 // Cluster is a checked set of topics on a broker.
@@ -71,10 +72,10 @@ type Cluster struct {
 	Ledger     Ledger
 	Admin      *kadm.Client
 
-	client *kgo.Client
-	events *appender
-	ids    map[string]kadm.TopicID
-	away   atomic.Bool
+	client   *kgo.Client
+	appender *kgo.Client
+	ids      map[string]kadm.TopicID
+	away     atomic.Bool
 }
 
 // Connect creates the topics that are missing and checks the others. A
@@ -87,7 +88,7 @@ func Connect(ctx context.Context, config Config) (*Cluster, error) {
 	}
 	c.Admin = kadm.NewClient(c.client)
 	if err = c.prepare(ctx); err == nil {
-		c.events, err = newAppender(c)
+		c.appender, err = c.newAppender()
 	}
 	if err != nil {
 		c.client.Close()
@@ -98,7 +99,7 @@ func Connect(ctx context.Context, config Config) (*Cluster, error) {
 
 // Close releases the cluster's own connections.
 func (c *Cluster) Close() {
-	c.events.close()
+	c.appender.Close()
 	c.client.Close()
 }
 

@@ -13,6 +13,9 @@ import (
 	"pledger/ledger"
 )
 
+// MaxBodyBytes is the largest body that the ledger takes.
+const MaxBodyBytes = 1 << 20
+
 // Event is one record of the events topic: one delivery of a provider's event.
 type Event struct {
 	Provider string

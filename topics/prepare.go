@@ -53,6 +53,12 @@ func (c *Cluster) prepare(ctx context.Context) error {
 	if c.Partitions = c.Config.Partitions; exists {
 		c.Partitions = events.partitions
 	}
+	if c.Config.Salvage {
+		if !exists {
+			return refuse("there is no topic %s; check --topic-prefix, and --brokers or --data-dir", c.Events)
+		}
+		return nil
+	}
 	if _, ok := found[c.Control]; ok {
 		if err := c.checkLedger(ctx, events); err != nil {
 			return err
@@ -100,7 +106,7 @@ func (c *Cluster) checkLedger(ctx context.Context, events topicFacts) error {
 	case events.id.String() != c.Ledger.ID:
 		return refuse("topic %s was deleted or replaced, and the other topics describe the old one; start with a new --topic-prefix or --data-dir, and import the latest backup", c.Events)
 	case events.partitions != c.Ledger.Partitions:
-		return refuse("the partitions of %s have changed from %d to %d, which separates a gift from its earlier events; start with a new --topic-prefix and import a backup (`pledger export events --brokers …` makes one with no service running)",
+		return refuse("the partitions of %s have changed from %d to %d, which separates a gift from its earlier events; start with a new --topic-prefix and import a backup (`pledger export events --offline` makes one with no service running)",
 			c.Events, c.Ledger.Partitions, events.partitions)
 	}
 	return nil

@@ -78,3 +78,7 @@ func (c *Cluster) Scan(ctx context.Context, topic string, see func(*kgo.Record) 
 	defer r.Close()
 	return r.CatchUp(ctx, see)
 }
+
+// Progress hears how far a long job has come in its present stage. A total of
+// zero is unknown.
+type Progress func(stage string, done, total int64)

@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/gofrs/flock"
 )
 
 // heldBytes is how much may wait in the map before it is written out.
@@ -31,6 +32,7 @@ var ErrClosed = errors.New("the local store is closed")
 // or handed out are shared, and must not be modified.
 type Store struct {
 	db      *pebble.DB
+	lock    *flock.Flock
 	closing atomic.Bool
 	open    sync.RWMutex // held for reading while db is in use
 	ranges  sync.WaitGroup
@@ -46,10 +48,19 @@ type Store struct {
 // Open opens the store that holds one version of some data, and deletes those
 // of other versions in dir. A version must change with the data's format and
 // with the ID of the topic that it comes from.
-func Open(dir, version string) (*Store, error) {
+func Open(dir, version string) (_ *Store, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
+	lock := flock.New(dir + ".lock")
+	if locked, err := lock.TryLock(); !locked {
+		return nil, errors.Join(fmt.Errorf("%s is in use by another process; give each its own --data-dir", dir), err)
+	}
+	defer func() {
+		if err != nil {
+			_ = lock.Unlock()
+		}
+	}()
 	others, err := os.ReadDir(dir)
 	for _, other := range others {
 		if other.Name() != version {
@@ -59,7 +70,7 @@ func Open(dir, version string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, path := &Store{held: map[string][]byte{}}, filepath.Join(dir, version)
+	s, path := &Store{lock: lock, held: map[string][]byte{}}, filepath.Join(dir, version)
 	if s.db, err = pebble.Open(path, s.options()); err != nil {
 		return nil, fmt.Errorf("opening the cache (it is safe to delete %s): %w", path, err)
 	}
@@ -229,5 +240,5 @@ func (s *Store) Close() error {
 	s.db = nil
 	s.open.Unlock()
 	s.ranges.Wait()
-	return errors.Join(db.Flush(), db.Close())
+	return errors.Join(db.Flush(), db.Close(), s.lock.Unlock())
 }

@@ -1,0 +1,45 @@
+package processor
+
+import (
+	"fmt"
+
+	"pledger/ledger"
+	"pledger/provider"
+	"pledger/topics"
+)
+
+// Rules turn raw events into documents.
+type Rules struct {
+	Revision int
+	Readers  map[string]provider.Reader
+	Derive   func(*ledger.Row) *ledger.Gift
+}
+
+// CurrentRules returns this release's rules for the given providers.
+func CurrentRules(readers ...provider.Reader) Rules {
+	rules := Rules{Revision: ledger.Revision, Readers: map[string]provider.Reader{}, Derive: ledger.Derive}
+	for _, reader := range readers {
+		rules.Readers[reader.Name()] = reader
+	}
+	return rules
+}
+
+// receive applies an event to its row. It also returns when the event
+// happened, if it had to read it.
+func (r Rules) receive(row *ledger.Row, e *topics.Event) (arrival ledger.Arrival, at ledger.Time) {
+	arrival = row.Receive(e.Delivery, r.Revision, func() (facts ledger.Facts, err error) {
+		// A body that crashes a reader would do so again at every restart.
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("reading it hit a fault in pledger: %v", cause)
+			}
+			at = facts.At
+		}()
+		reader, known := r.Readers[e.Provider]
+		if !known {
+			return facts, fmt.Errorf("this release does not know the provider %q", e.Provider)
+		}
+		return reader.Read(provider.Event{ID: e.EventID, Body: e.Body, Live: e.Live, Source: e.Source})
+	})
+	return arrival, at
+}
