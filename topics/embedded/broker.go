@@ -36,14 +36,16 @@ type Config struct {
 	Events string
 	// KafkaAddr is a loopback address for Kafka clients; empty opens no port.
 	KafkaAddr string
-	// CompactBytes is the least growth of a compacted partition that earns a
-	// compaction, however busy the broker is. Zero leaves it to the broker.
+	// CompactBytes is the growth of compacted topics that earns a compaction,
+	// however busy the broker is. Zero leaves it to the broker.
 	CompactBytes int64
 	// Log defaults to discarding.
 	Log *slog.Logger
 
+	// For tests.
 	segmentBytes int64
 	syncFile     func(*os.File) error
+	reached      func(compactionStep string)
 }
 
 // Broker is a running embedded broker.
@@ -73,6 +75,9 @@ func Open(cfg Config) (_ *Broker, err error) {
 	if cfg.syncFile == nil {
 		cfg.syncFile = (*os.File).Sync
 	}
+	if cfg.reached == nil {
+		cfg.reached = func(string) {}
+	}
 	b := &Broker{cfg: cfg, addr: inProcessAddr, broken: make(chan struct{}, 1)}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	defer func() {
@@ -91,13 +96,17 @@ func Open(cfg Config) (_ *Broker, err error) {
 		b.addr = b.port.Addr().String()
 	}
 	// Members saved at the last shutdown are gone, and a group would wait for them.
-	if err := os.Remove(filepath.Join(logDir(cfg.Dir), "session_state.json")); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := os.RemoveAll(sessionsPath(cfg.Dir)); err != nil {
 		return nil, err
 	}
 	if b.engine, err = b.startEngine(nil); err != nil {
 		return nil, err
 	}
+	if err := os.RemoveAll(compactingDir(cfg.Dir)); err != nil {
+		return nil, err
+	}
 	b.workers.Go(b.maintain)
+	b.workers.Go(b.compactInBackground)
 	if b.port != nil {
 		b.workers.Go(b.accept)
 	}
@@ -162,17 +171,6 @@ func (b *Broker) accept() {
 	}
 }
 
-// Confirm reports whether a partition of the events topic is on disk up to the
-// offset end. It does no I/O: a produce is synced before it is acknowledged.
-func (b *Broker) Confirm(partition int32, end int64) error {
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	if p := b.engine.partition(b.cfg.Events, [16]byte{}, partition); p == nil || p.end.Load() < end {
-		return fmt.Errorf("%s partition %d is not on disk up to offset %d", b.cfg.Events, partition, end)
-	}
-	return nil
-}
-
 // Close waits for the writes in progress, then drops every connection.
 func (b *Broker) Close() (err error) {
 	b.closing.Do(func() {
@@ -222,6 +220,18 @@ func (b *Broker) recover() {
 	}
 }
 
+// awaitRecovery holds a request while a failed engine is replaced, which is
+// usually quick, so that only the clients whose writes failed notice.
+func (b *Broker) awaitRecovery() {
+	if e := b.current(); e.failure() != nil {
+		select {
+		case <-e.replaced:
+		case <-b.ctx.Done():
+		case <-time.After(2 * time.Second):
+		}
+	}
+}
+
 func (b *Broker) current() *engine {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
@@ -245,6 +255,7 @@ func (b *Broker) restart(checked checkedSegments, change func(*engine)) error {
 		var next *engine
 		if next, err = b.startEngine(checked); err == nil {
 			b.engine = next
+			close(old.replaced)
 			return nil
 		}
 	}

@@ -34,7 +34,7 @@ func (e *engine) checkLog(checked checkedSegments) error {
 	if meta := filepath.Join(logDir(dir), "meta.json"); len(c.Topics) > 0 && !exists(meta) {
 		return fmt.Errorf("%s is missing. %s", meta, restoreAdvice)
 	}
-	if err := e.checkEventsListed(c); err != nil {
+	if err := errors.Join(e.checkEventsListed(c), undoSwaps(dir, c)); err != nil {
 		return err
 	}
 	listed := len(c.Topics)
@@ -46,7 +46,10 @@ func (e *engine) checkLog(checked checkedSegments) error {
 	if err := e.openTopics(c, checked); err != nil {
 		return err
 	}
-	return trimOffsetsLog(dir)
+	// kfake counts a batch in its producer's sequence even if the write failed,
+	// and would then acknowledge the retry without storing it.
+	forgetSequences := os.RemoveAll(filepath.Join(logDir(dir), "seq_windows.json"))
+	return errors.Join(forgetSequences, forgetFetchSessions(dir), trimOffsetsLog(dir))
 }
 
 // checkEventsListed refuses a list of topics that has lost events' partitions.
@@ -84,6 +87,7 @@ func (e *engine) removedByHand(t *topic) bool {
 func (e *engine) openPartition(t *topic, n int, checked checkedSegments) (*partition, error) {
 	p := &partition{topic: t, name: partitionName(t.Name, n)}
 	p.dir = filepath.Join(partitionsDir(e.cfg.Dir), p.name)
+	p.compactedBytes = compactedBytes(p.dir)
 	markPath := filepath.Join(marksDir(e.cfg.Dir), p.name)
 	id, confirmed, err := readMark(markPath)
 	if err != nil {

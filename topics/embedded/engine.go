@@ -35,13 +35,15 @@ type engine struct {
 	closed bool
 
 	writes      pendingWrites
-	lostCommits atomic.Int64 // offset commits that kfake could not write
+	lostCommits atomic.Int64           // offset commits that kfake could not write
+	lostTopics  atomic.Pointer[string] // why kfake could not write its list of topics
+	replaced    chan struct{}          // closed once the next engine runs
 	failed      atomic.Pointer[error]
 	lastWarning atomic.Int64
 }
 
 func (b *Broker) startEngine(checked checkedSegments) (*engine, error) {
-	e := &engine{cfg: b.cfg, broken: b.broken, listener: newPipeListener(b.addr)}
+	e := &engine{cfg: b.cfg, broken: b.broken, listener: newPipeListener(b.addr), replaced: make(chan struct{})}
 	err := e.start(checked)
 	if err != nil {
 		return nil, errors.Join(err, e.close())
@@ -132,8 +134,7 @@ func (e *engine) Logf(level kfake.LogLevel, format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	switch {
 	case strings.HasPrefix(message, "persist topics"):
-		// Records would be acknowledged for a topic that a crash forgets.
-		e.fail(errors.New(message))
+		e.lostTopics.Store(&message)
 	case strings.HasPrefix(message, "persist group entry"):
 		e.lostCommits.Add(1)
 		if err := trimOffsetsLog(e.cfg.Dir); err != nil {

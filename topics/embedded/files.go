@@ -30,6 +30,8 @@ func partitionsDir(dir string) string { return filepath.Join(dir, "log", "partit
 func topicsPath(dir string) string    { return filepath.Join(dir, "log", "topics.json") }
 func offsetsPath(dir string) string   { return filepath.Join(dir, "log", "groups.log") }
 
+func sessionsPath(dir string) string { return filepath.Join(dir, "log", "session_state.json") }
+
 func segmentPath(dir string, base int64) string {
 	return filepath.Join(dir, strconv.FormatInt(base, 10)+".dat")
 }
@@ -40,16 +42,24 @@ const (
 	magicAt      = 16
 	crcAt        = 17
 	crcFrom      = 21
+	flagsAt      = 22
 	lastDeltaAt  = 23
 	producerIDAt = 43
 	batchHeader  = 61
+)
+
+// Bits of a batch's flags.
+const (
+	codecBits        = 0x07
+	appendTimeBit    = 0x08
+	transactionalBit = 0x10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // batchSpan is how many offsets a batch covers.
 func batchSpan(batch []byte) int64 {
-	return int64(binary.BigEndian.Uint32(batch[lastDeltaAt:])) + 1
+	return int64(int32(binary.BigEndian.Uint32(batch[lastDeltaAt:]))) + 1
 }
 
 // A segment is one file of batches. The JSON names are those of kfake's snapshot.
@@ -167,6 +177,19 @@ func trimOffsetsLog(dir string) error {
 		return nil
 	}
 	return os.Truncate(offsetsPath(dir), int64(len(log)-len(rest)))
+}
+
+// forgetFetchSessions keeps group members across a restart, but not fetch
+// sessions: kfake restores those without topic IDs, and their readers starve.
+func forgetFetchSessions(dir string) error {
+	var sessions map[string]json.RawMessage
+	if data, err := os.ReadFile(sessionsPath(dir)); err == nil && json.Unmarshal(data, &sessions) == nil {
+		delete(sessions, "fetchSessions")
+		if writeJSON(sessionsPath(dir), sessions) == nil {
+			return nil
+		}
+	}
+	return os.RemoveAll(sessionsPath(dir)) // members then join again
 }
 
 // syncPaths syncs files or folders, in order.

@@ -19,6 +19,8 @@ type partition struct {
 	dir   string
 	end   atomic.Int64 // the offset after the last synced record
 
+	compactedBytes int64
+
 	// writing is held from before kfake gets a batch until it is synced, so
 	// each batch's place in the files is known.
 	writing   sync.Mutex
@@ -35,19 +37,7 @@ func (p *partition) commit(base int64, batch []byte, syncFile func(*os.File) err
 		return nil // an idempotent producer's repeat, which kfake did not store again
 	}
 	p.unsynced = true
-	rolled, err := os.Open(segmentPath(p.dir, base))
-	switch {
-	case err == nil:
-		p.closeActive()
-		p.active = rolled
-		p.segments = append(p.segments, segment{Base: base})
-		err = syncPaths(p.dir, filepath.Dir(p.dir), filepath.Dir(filepath.Dir(p.dir)))
-	case errors.Is(err, os.ErrNotExist) && len(p.segments) > 0:
-		if err = nil; p.active == nil {
-			p.active, err = os.Open(segmentPath(p.dir, p.segments[len(p.segments)-1].Base))
-		}
-	}
-	if err == nil {
+	if err = p.follow(base); err == nil {
 		err = syncFile(p.active)
 	}
 	if err != nil {
@@ -57,6 +47,24 @@ func (p *partition) commit(base int64, batch []byte, syncFile func(*os.File) err
 	p.end.Store(base + batchSpan(batch))
 	p.lastWrite, p.unsynced = time.Now(), false
 	_ = p.writeMark() // an older mark is still true, and the batch is safe
+	return nil
+}
+
+// follow opens the segment that holds the batch at base: a new one if kfake
+// has started one there, else the last.
+func (p *partition) follow(base int64) error {
+	file, err := os.Open(segmentPath(p.dir, base))
+	switch {
+	case err == nil:
+		p.closeActive()
+		p.active, p.segments = file, append(p.segments, segment{Base: base})
+		return syncPaths(p.dir, filepath.Dir(p.dir))
+	case !errors.Is(err, os.ErrNotExist) || len(p.segments) == 0:
+		return err
+	case p.active == nil:
+		p.active, err = os.Open(segmentPath(p.dir, p.segments[len(p.segments)-1].Base))
+		return err
+	}
 	return nil
 }
 

@@ -34,7 +34,7 @@ func (s *session) produce(f *frame) (*frame, error) {
 	for _, t := range req.Topics {
 		for _, rp := range t.Partitions {
 			if p := e.partition(t.Topic, t.TopicID, rp.Partition); p != nil {
-				if _, twice := batches[p]; twice {
+				if _, twice := batches[p]; twice || !storable(rp.Records) {
 					return nil, errBadFrame
 				}
 				batches[p] = rp.Records
@@ -53,6 +53,12 @@ func (s *session) produce(f *frame) (*frame, error) {
 		return nil, err
 	}
 	return resp, err
+}
+
+// storable turns down batches that kfake would accept and the next start would
+// not: empty ones, and those whose times it changes without a new checksum.
+func storable(batch []byte) bool {
+	return len(batch) >= batchHeader && batchSpan(batch) > 0 && batch[flagsAt]&(appendTimeBit|transactionalBit) == 0
 }
 
 func (s *session) write(f *frame, req *kmsg.ProduceRequest, batches map[*partition][]byte) (*frame, error) {

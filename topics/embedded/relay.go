@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -15,11 +15,6 @@ type session struct {
 	broker *Broker
 	engine *engine // the one that link leads to
 	link   net.Conn
-
-	// The client's reader sets these to end a long poll that holds up its next request.
-	mu      sync.Mutex
-	queued  int
-	polling net.Conn
 }
 
 func (b *Broker) relay(client net.Conn, maxProduce int) {
@@ -29,27 +24,14 @@ func (b *Broker) relay(client net.Conn, maxProduce int) {
 	s := &session{broker: b}
 	defer s.unlink()
 
-	requests := make(chan *frame)
-	b.workers.Go(func() {
-		defer close(requests)
-		for {
-			req, err := readRequest(client, maxProduce)
-			if err != nil {
-				if errors.Is(err, errBadFrame) {
-					b.current().warn("closed a connection to --kafka-addr", "error", err)
-				}
-				return
+	for {
+		req, err := readRequest(client, maxProduce)
+		if err != nil {
+			if errors.Is(err, errBadFrame) {
+				b.current().warn("closed a connection to --kafka-addr", "error", err)
 			}
-			s.enqueue()
-			select {
-			case requests <- req:
-			case <-ctx.Done():
-				return
-			}
+			return
 		}
-	})
-	for req := range requests {
-		s.dequeue()
 		resp, err := s.serve(req)
 		req.release()
 		if err == nil && resp != nil {
@@ -66,6 +48,7 @@ func (b *Broker) relay(client net.Conn, maxProduce int) {
 // connection, which every client takes as "outcome unknown".
 func (s *session) serve(req *frame) (*frame, error) {
 	b := s.broker
+	b.awaitRecovery()
 	switch req.key() {
 	case kmsg.Fetch, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.ShareFetch:
 		return s.await(req)
@@ -122,25 +105,21 @@ func (s *session) exchange(req *frame) (*frame, error) {
 // await serves a request that kfake may hold for long. It must not keep a
 // restart waiting, so it runs without the lock and is sent again after one.
 func (s *session) await(req *frame) (*frame, error) {
-	for {
+	for ; ; s.broker.awaitRecovery() {
 		s.broker.mu.RLock()
 		err := s.connect()
 		s.broker.mu.RUnlock()
 		if err != nil {
 			return nil, err
 		}
-		s.startPoll(req)
 		resp, err := s.exchange(req)
-		interrupted := s.endPoll()
-		if interrupted {
-			s.unlink()
-		}
 		if err == nil {
 			// kfake shows a record as soon as it is written. A reader that acted
 			// on it before the sync would be ahead of the log after a power cut.
-			return resp, s.engine.waitForDisk()
-		}
-		if !interrupted && s.broker.current() == s.engine {
+			if s.engine.waitForDisk() == nil {
+				return resp, nil
+			}
+		} else if s.broker.current() == s.engine && s.engine.failure() == nil {
 			return nil, err
 		}
 	}
@@ -150,11 +129,25 @@ func (s *session) changeTopics(req *frame) (*frame, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
 	}
+	e := s.engine
 	resp, err := s.exchange(req)
-	if err := s.engine.refreshTopics(); err != nil {
-		s.engine.fail(err)
+	if why := e.lostTopics.Swap(nil); why != nil && !e.createsNothing(req) {
+		e.fail(errors.New(*why)) // or records would be acknowledged for a topic that a crash forgets
+	} else if err := e.refreshTopics(); err != nil {
+		e.fail(err)
 	}
-	return resp, errors.Join(err, s.engine.failure())
+	return resp, errors.Join(err, e.failure())
+}
+
+// createsNothing reports a request to create only topics that exist, which
+// must get its answer on a full disk too.
+func (e *engine) createsNothing(req *frame) bool {
+	var create kmsg.CreateTopicsRequest
+	if req.key() != kmsg.CreateTopics {
+		return false
+	}
+	_, err := req.decodeRequest(&create)
+	return err == nil && !slices.ContainsFunc(create.Topics, func(t kmsg.CreateTopicsRequestTopic) bool { return e.byName[t.Topic] == nil })
 }
 
 // changeOffsets answers only once the change is on disk: an offset reset that
