@@ -19,6 +19,8 @@ type Gift struct {
 	Failures []Failure
 	// FailureRuns groups the failures that name no contribution.
 	FailureRuns []FailureRun
+
+	cycles []*cycle // one for each contribution
 }
 
 // Run is an unbroken run of one status.
