@@ -88,7 +88,7 @@ func (c *cycle) attempt(p *Payment, settles bool) *attempt {
 		a := &c.attempts[i]
 		switch {
 		case p.ID == "" && a.Intent == p.Intent && a.Outcome >= p.Outcome:
-			return a // the intent is listed only while none of its payments tells as much
+			return a
 		case a.ID == "" && a.Intent == p.Intent && p.Outcome >= a.Outcome, p.ID != "" && a.ID == p.ID:
 			if p.supersedes(a.Payment) {
 				a.Payment = p
@@ -165,7 +165,7 @@ func (f *Facts) dated(own Time) Time {
 // appended to those of the document, so that the caller can supply the room.
 func (c *cycle) fill(doc *Contribution, behind *Cycle) {
 	doc.ID, doc.Version, doc.Amount, doc.Currency, doc.DueAt = c.id, len(c.entries), c.amount, c.currency, c.dueAt
-	*behind = Cycle{Entries: c.entries, Paid: c.paid}
+	*behind = Cycle{Entries: c.entries, Paid: c.paid, cycle: c}
 	if c.trouble != nil {
 		behind.Failed, behind.FailedAt = c.trouble.first, c.trouble.firstAt
 	}
@@ -204,17 +204,28 @@ func (c *cycle) unpaidStatus() ContributionStatus {
 	return ContributionPending
 }
 
+// listed returns the attempts that the document shows, oldest first. An intent
+// stands in for its payments only while none of them tells as much.
+func (c *cycle) listed() []attempt {
+	if len(c.attempts) == 0 || len(c.attempts) == 1 && c.attempts[0].Outcome != PaymentNamed {
+		return c.attempts
+	}
+	listed := slices.DeleteFunc(slices.Clone(c.attempts), func(a attempt) bool {
+		return a.Outcome == PaymentNamed || a.ID == "" && slices.ContainsFunc(c.attempts, func(b attempt) bool {
+			return b.ID != "" && b.Intent == a.Intent && b.Outcome >= a.Outcome
+		})
+	})
+	slices.SortStableFunc(listed, func(a, b attempt) int { return cmp.Compare(a.At, b.At) })
+	return listed
+}
+
 // fillPayments lists the attempts. The fee is known only once that of every
 // successful payment is, and in one currency.
 func (c *cycle) fillPayments(doc *Contribution) {
 	var currency string
 	known := true
 	c.fee = 0
-	for i := range c.attempts {
-		a := &c.attempts[i]
-		if a.Outcome == PaymentNamed {
-			continue
-		}
+	for _, a := range c.listed() {
 		doc.Payments = append(doc.Payments, Transaction{
 			ID: Text(cmp.Or(a.ID, a.Intent)), Amount: a.Amount, Status: a.Word, At: a.At, Reason: Text(a.Reason),
 		})
@@ -225,9 +236,6 @@ func (c *cycle) fillPayments(doc *Contribution) {
 		default:
 			c.fee, currency = c.fee+a.charged.Fee, a.charged.FeeCurrency
 		}
-	}
-	if len(doc.Payments) > 1 {
-		slices.SortStableFunc(doc.Payments, func(a, b Transaction) int { return cmp.Compare(a.At, b.At) })
 	}
 	if known && currency != "" {
 		doc.Fee, doc.FeeCurrency = &c.fee, Text(currency)

@@ -119,7 +119,7 @@ func (d *derivation) apply(e *Entry, c *cycle) {
 	for i := range e.Payments {
 		p := &e.Payments[i]
 		if p.Outcome != PaymentNamed || p.FeeCurrency != "" {
-			if a := c.attempt(p, e.Bill != nil && e.Bill.Implied); p.Outcome == PaymentFailed && !a.declined {
+			if a := c.attempt(p, !p.Hearsay && e.Bill != nil && e.Bill.State != BillNamed); p.Outcome == PaymentFailed && !a.declined {
 				a.declined = true
 				d.failures.add(e, openFailure{c, e.dated(p.At), declined, 1}, p.Reason)
 			}

@@ -33,7 +33,9 @@ type Facts struct {
 	Currency string
 	// Bill is the billing cycle that the event names or describes, if any.
 	Bill *Bill
-	// Payments are attempts to pay Bill, if the event names one.
+	// Payments are attempts to pay Bill, if the event names one. One that comes
+	// with a snapshot of Bill and is not hearsay is itself money; the others
+	// only add links and detail.
 	Payments []Payment
 	Returns  []Return
 }
@@ -140,8 +142,7 @@ type Bill struct {
 	Amount                 int64
 	DueAt, PaidAt, RetryAt Time
 	Dating                 Dating
-	// Implied marks a snapshot made from a payment. That payment is then the
-	// money, and adds to the bill's other payments.
+	// Implied marks a snapshot made from a payment, for want of the bill itself.
 	Implied bool
 	// Failures is at least 1 if the snapshot shows that an attempt failed.
 	Failures int

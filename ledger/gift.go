@@ -82,6 +82,16 @@ type Cycle struct {
 	FailedAt Time
 	// Refunds[i] and Disputes[i] go with those of the contribution.
 	Refunds, Disputes []Origin
+
+	cycle *cycle
+}
+
+// Outcomes returns the outcome of each of the contribution's payments.
+func (c *Cycle) Outcomes() (outcomes []Outcome) {
+	for _, a := range c.cycle.listed() {
+		outcomes = append(outcomes, a.Outcome)
+	}
+	return outcomes
 }
 
 // Origin tells where a refund or dispute came from. A refund that is known

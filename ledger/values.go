@@ -9,8 +9,16 @@ import (
 // Time is a moment in Unix milliseconds. Zero means unknown, and is null in JSON.
 type Time int64
 
-// Unix converts Unix seconds.
-func Unix(seconds int64) Time { return Time(seconds * 1000) }
+// lastSecond ends the year 9999, the last that RFC 3339 can write.
+const lastSecond = 253402300799
+
+// Unix converts Unix seconds. A time before 1970 or after 9999 is unknown.
+func Unix(seconds int64) Time {
+	if seconds < 0 || seconds > lastSecond {
+		return 0
+	}
+	return Time(seconds * 1000)
+}
 
 // TimeOf converts a standard time. The zero time gives the zero Time.
 func TimeOf(t time.Time) Time {
