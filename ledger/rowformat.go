@@ -12,12 +12,13 @@ const format = 1
 // ErrNewerFormat means that a later release wrote the data.
 var ErrNewerFormat = errors.New("written by a newer pledger; upgrade this process")
 
-var errDamaged = errors.New("its bytes are damaged")
+// ErrDamaged means that the data is no row or message at all.
+var ErrDamaged = errors.New("its bytes are damaged")
 
 func reader(data []byte) (*coder, error) {
 	switch {
 	case len(data) == 0 || data[0] == 0 || data[0] >= ' ':
-		return nil, errDamaged // text or zeros: no format version will ever be one of these
+		return nil, ErrDamaged // text or zeros: no format version will ever be one of these
 	case data[0] > format:
 		return nil, fmt.Errorf("format %d is %w", data[0], ErrNewerFormat)
 	}
@@ -26,7 +27,7 @@ func reader(data []byte) (*coder, error) {
 
 func (c *coder) finish() error {
 	if c.broken || c.in != "" {
-		return errDamaged
+		return ErrDamaged
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ type Processor struct {
 	ready   atomic.Bool
 	damaged chan struct{} // a row could not be decoded
 
+	verifying    sync.Mutex
 	reprocessing sync.Mutex
 	running      sync.Mutex // held by a run, or by whoever has paused the processor
 	mu           sync.Mutex

@@ -1,0 +1,69 @@
+// Command pledger is a ledger of recurring payments.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"pledger/app"
+)
+
+// version is set by the release script.
+var version string
+
+type commands struct {
+	Version kong.VersionFlag `env:"-" help:"Print the version."`
+
+	Serve     serveCommand     `cmd:"" help:"Run the service until SIGTERM or Ctrl-C."`
+	Reprocess reprocessCommand `cmd:"" help:"Read the stored events again with today's rules, and publish the results again."`
+	Verify    verifyCommand    `cmd:"" help:"Recompute all state from the events, and compare it with the table and the derived topics."`
+	Export    struct {
+		Events exportEventsCommand `cmd:"" help:"The whole ledger as JSON Lines: the backup."`
+	} `cmd:"" help:"Write data to standard output."`
+	Import importCommand `cmd:"" help:"Check a file from 'export events' and append its events."`
+	Ready  readyCommand  `cmd:"" help:"Exit with 0 if a running service is ready, for health checks."`
+}
+
+// The exit statuses.
+const (
+	failed     = 1
+	wrongUsage = 2
+)
+
+// usageError is a mistake in how a command was called.
+type usageError struct{ error }
+
+func main() {
+	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
+		version = build.Main.Version
+	}
+	parser := kong.Must(&commands{}, kong.Name("pledger"), kong.DefaultEnvars("PLEDGER"), kong.Vars{"version": "pledger " + version},
+		kong.Description("A ledger of recurring payments from Stripe, PayPal and Razorpay. Every flag is also an environment variable."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}))
+	command, err := parser.Parse(os.Args[1:])
+	if err != nil {
+		exit(usageError{fmt.Errorf("%w; see pledger --help", err)})
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err := command.Run(); err != nil {
+		exit(err)
+	}
+}
+
+func exit(err error) {
+	fmt.Fprintln(os.Stderr, "pledger:", err)
+	_, usage := errors.AsType[usageError](err)
+	if _, setting := errors.AsType[*app.SettingError](err); usage || setting {
+		os.Exit(wrongUsage)
+	}
+	os.Exit(failed)
+}
