@@ -1,0 +1,285 @@
+package ledger
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+)
+
+// NoticeType says what a notice announces.
+type NoticeType string
+
+// The types of notice.
+const (
+	NoticeActivated NoticeType = "subscription.activated"
+	NoticeResumed   NoticeType = "subscription.resumed"
+	NoticeUpdated   NoticeType = "subscription.updated"
+	NoticeFailed    NoticeType = "payment.failed"
+	NoticePaid      NoticeType = "contribution.paid"
+	NoticeRefunded  NoticeType = "contribution.refunded"
+	NoticeDisputed  NoticeType = "contribution.disputed"
+	NoticePaused    NoticeType = "subscription.paused"
+	NoticeLapsed    NoticeType = "subscription.lapsed"
+	NoticeCancelled NoticeType = "subscription.cancelled"
+	NoticeCompleted NoticeType = "subscription.completed"
+)
+
+// NoticeTypes lists every type, in the order given to facts of one second.
+var NoticeTypes = []NoticeType{
+	NoticeActivated, NoticeResumed, NoticeUpdated, NoticeFailed, NoticePaid, NoticeRefunded, NoticeDisputed,
+	NoticePaused, NoticeLapsed, NoticeCancelled, NoticeCompleted,
+}
+
+// Notice tells another system to act. Its documents are those of the moment it is sent.
+type Notice struct {
+	ID           string        `json:"id"`
+	Type         NoticeType    `json:"type"`
+	OccurredAt   Time          `json:"occurred_at"`
+	Subscription Subscription  `json:"subscription"`
+	Contribution *Contribution `json:"contribution"`
+}
+
+// Earned is a fact in a gift's history that earns a notice.
+type Earned struct {
+	ID   string
+	Type NoticeType
+	// At is the provider's date for the fact. One that reconciliation found
+	// without a date happened between Earliest and At; otherwise they are equal.
+	At, Earliest Time
+	// Entry is the event that it rests on.
+	Entry        *Entry
+	Contribution *Contribution
+	// Untrue says why it must not be announced as things stand, if it must not.
+	Untrue string
+
+	// span is the part of the history for which the fact lasts, if it is a run.
+	span []*Entry
+}
+
+// noticeID makes an ID from a fact. Receivers keep these to recognise repeats,
+// so neither this function nor what is passed to it may ever change.
+func noticeID(t NoticeType, provider string, fact ...string) string {
+	sum := sha256.Sum256([]byte(string(t) + "\x00" + provider + "\x00" + strings.Join(fact, "\x00")))
+	return "ntc_" + hex.EncodeToString(sum[:16])
+}
+
+// Notices returns the facts that earn a notice, oldest first, those that are
+// no longer true included.
+func (g *Gift) Notices() []Earned {
+	e := earnings{Gift: g, all: make([]Earned, 0, len(g.Contributions)+2)}
+	for i := range g.Contributions {
+		e.ofContribution(&g.Contributions[i], &g.Cycles[i])
+	}
+	e.ofFailureRuns()
+	e.ofAmendments()
+	e.ofRuns()
+	if g.neverStarted() {
+		for i := range e.all {
+			e.all[i].Untrue = "the sign-up never left pending"
+		}
+	}
+	slices.SortStableFunc(e.all, func(a, b Earned) int {
+		if a.At != b.At {
+			return cmp.Compare(a.At, b.At)
+		}
+		return slices.Index(NoticeTypes, a.Type) - slices.Index(NoticeTypes, b.Type)
+	})
+	return e.all
+}
+
+type earnings struct {
+	*Gift
+	all    []Earned
+	places map[*Entry]int // in the history
+}
+
+func (e *earnings) add(t NoticeType, at Time, entry *Entry, c *Contribution, fact ...string) *Earned {
+	e.all = append(e.all, Earned{ID: noticeID(t, e.Subscription.Provider, fact...), Type: t, At: at, Earliest: at, Entry: entry, Contribution: c})
+	return &e.all[len(e.all)-1]
+}
+
+func (n *Earned) unless(overtaken bool, reason string) {
+	if overtaken {
+		n.Untrue = reason
+	}
+}
+
+const reasonPaidSince = "a payment has succeeded since"
+
+func (e *earnings) ofContribution(c *Contribution, cycle *Cycle) {
+	if cycle.Paid != nil {
+		e.add(NoticePaid, c.PaidAt, cycle.Paid, c, c.ID)
+	}
+	if cycle.Failed != nil {
+		n := e.add(NoticeFailed, cycle.FailedAt, cycle.Failed, c, c.ID)
+		n.unless(c.Status == ContributionVoid, "the bill has been voided since")
+		// A contribution that is one payment has its retry in another contribution.
+		lone := len(c.Payments) == 1 && string(c.Payments[0].ID) == c.ID
+		n.unless(cycle.Paid != nil || lone && e.Subscription.LastPaidAt >= c.DueAt, reasonPaidSince)
+	}
+	for i, origin := range cycle.Refunds {
+		id := string(c.Refunds[i].ID)
+		n := e.add(NoticeRefunded, origin.At, origin.Entry, c, c.ID, cmp.Or(id, origin.Entry.ID))
+		n.unless(!origin.Counts, "the refund failed or was cancelled")
+		if id == "" && origin.Entry.Observed {
+			n.Earliest = c.DueAt
+		}
+	}
+	for i, origin := range cycle.Disputes {
+		if !origin.Echo {
+			e.add(NoticeDisputed, origin.At, origin.Entry, c, c.ID, string(c.Disputes[i].ID)).
+				unless(!origin.Counts, "the dispute holds no money: it is an inquiry, or was won")
+		}
+	}
+}
+
+// lasts gives a fact the history from its event up to another, or to the end
+// if that is nil.
+func (e *earnings) lasts(n *Earned, until *Entry) {
+	if e.places == nil {
+		e.places = make(map[*Entry]int, len(e.History))
+		for i, entry := range e.History {
+			e.places[entry] = i
+		}
+	}
+	from, to := e.places[n.Entry], len(e.History)
+	if until != nil {
+		to = max(e.places[until], from)
+	}
+	n.span = e.History[from:to]
+	if !n.Entry.Observed || n.At != n.Entry.At {
+		return
+	}
+	// The change came at some time after the snapshot before this one.
+	for _, earlier := range slices.Backward(e.History[:from]) {
+		if n.Earliest = earlier.At; earlier.State != nil {
+			break
+		}
+	}
+}
+
+func (e *earnings) ofFailureRuns() {
+	for i, run := range e.FailureRuns {
+		n := e.add(NoticeFailed, run.At, run.Entry, nil, e.Subscription.ID, run.Entry.ID)
+		n.unless(!run.Open, reasonPaidSince)
+		var next *Entry
+		if i+1 < len(e.FailureRuns) {
+			next = e.FailureRuns[i+1].Entry
+		}
+		e.lasts(n, next)
+	}
+}
+
+func (e *earnings) ofAmendments() {
+	for i, change := range e.Amendments {
+		n := e.add(NoticeUpdated, change.At, change.Entry, nil, e.Subscription.ID, change.Entry.ID)
+		var next *Entry
+		if i+1 < len(e.Amendments) {
+			next, n.Untrue = e.Amendments[i+1].Entry, "the terms have changed again"
+		}
+		e.lasts(n, next)
+	}
+}
+
+// interlude reports whether a status leaves a gift where it was: active before
+// and after a failed attempt is one spell, and a trial is still a sign-up.
+func interlude(s Status) bool { return s == PastDue || s == Trialing }
+
+// after returns where a gift stands once it has had a status. Standing is
+// never an interlude, and is "" while nothing is known.
+func after(standing, s Status) Status {
+	switch {
+	case s == "" || interlude(s) && standing != "":
+		return standing
+	case s == PastDue:
+		return Active
+	case s == Trialing:
+		return Pending
+	}
+	return s
+}
+
+func (e *earnings) ofRuns() {
+	var standing Status
+	for i, run := range e.Runs {
+		if run.Inferred {
+			if run.Status == Active {
+				standing = Active
+			}
+			continue
+		}
+		before := after(standing, run.From)
+		standing = after(before, run.Status)
+		t := entryNotice(before, run.Status)
+		if run.FirstSight || t == "" {
+			continue
+		}
+		fact := []string{e.Subscription.ID, run.Entry.ID}
+		if t == NoticeActivated || t == NoticeCancelled || t == NoticeCompleted {
+			fact = fact[:1] // these happen once in a gift's life, whichever event shows them first
+		}
+		n := e.add(t, run.Since, run.Entry, nil, fact...)
+		var next *Entry
+		for _, later := range e.Runs[i+1:] {
+			if run.Status != Active || after(Active, later.Status) != Active {
+				next = later.Entry
+				break
+			}
+		}
+		e.lasts(n, next)
+		n.unless(next != nil || e.Subscription.Status != run.Status, "the status has changed since")
+		if s := run.Entry.State; t == NoticeActivated && s != nil && !s.Entered {
+			e.dateByFirstPayment(n)
+		}
+	}
+}
+
+// dateByFirstPayment keeps a gift whose activation never arrived from being
+// welcomed at its next renewal.
+func (e *earnings) dateByFirstPayment(n *Earned) {
+	for i := range e.Contributions {
+		if paid := e.Contributions[i].PaidAt; paid != 0 && paid < n.At {
+			n.At, n.Earliest = paid, paid
+		}
+	}
+}
+
+// entryNotice returns the type that entry into a status earns, if any.
+func entryNotice(standing, entered Status) NoticeType {
+	switch entered {
+	case Active:
+		if standing == "" || standing == Pending {
+			return NoticeActivated
+		}
+		if standing != Active {
+			return NoticeResumed
+		}
+	case Paused:
+		return NoticePaused
+	case Lapsed:
+		return NoticeLapsed
+	case Cancelled:
+		return NoticeCancelled
+	case Completed:
+		return NoticeCompleted
+	}
+	return ""
+}
+
+// neverStarted reports whether the gift is a sign-up that has paid nothing and
+// is still pending, or was abandoned while it was.
+func (g *Gift) neverStarted() bool {
+	pending := false
+	for _, run := range g.Runs {
+		switch {
+		case run.Inferred:
+		case run.Status == Pending, run.Status == Cancelled && run.From == Pending:
+			pending = true
+		default:
+			return false
+		}
+	}
+	return pending && len(g.Subscription.Totals) == 0
+}
