@@ -146,12 +146,12 @@ func (r *Row) put(guest *Entry, publish Publish) {
 			return
 		}
 	}
-	if guest.Revision >= e.Revision || guest.Offset != e.Offset {
-		r.replace(e, guest)
-	}
 	if guest.Repeats != e.Repeats {
 		e.Repeats = guest.Repeats
 		r.edit(e)
+	}
+	if guest.Revision >= e.Revision || guest.Offset != e.Offset {
+		r.replace(e, guest)
 	}
 	r.note(e, publish)
 }
