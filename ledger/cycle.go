@@ -16,6 +16,7 @@ type cycle struct {
 	dueStated     bool
 	dating        Dating
 	token         bool
+	proven        bool // whether it is known to be no token
 
 	entries  []*Entry // those applied so far
 	bill     *Bill    // the snapshot that stands
@@ -43,9 +44,10 @@ func (c *cycle) survey(e *Entry) {
 	if b == nil || b.State <= BillDraft {
 		return
 	}
-	c.currency, c.token = e.Currency, c.token || b.State == BillToken
+	c.proven = c.proven || !b.Implied || e.State != nil && e.State.PaidCount > 0
+	c.currency, c.token = e.Currency, !c.proven && (c.token || b.Token && b.ID == c.id)
 	due := cmp.Or(b.DueAt, e.At)
-	if stated := !b.Implied && b.DueAt != 0; stated || !c.dueStated && (c.dueAt == 0 || due < c.dueAt) {
+	if stated := !b.Implied && b.DueAt != 0; stated || c.dueAt == 0 || !c.dueStated && !e.Observed && due < c.dueAt {
 		c.dueAt, c.dueStated = due, stated
 	}
 	if b.State != BillPaid {

@@ -28,9 +28,10 @@ type derivation struct {
 	done         int
 	revision     int
 	live         bool
-	// described and signedUp say whether any event describes the subscription,
-	// and whether one shows it before it began.
-	described, signedUp bool
+	// describedAt is the time of the first snapshot of the subscription, and
+	// signedUp says whether one shows it before it began.
+	describedAt Time
+	signedUp    bool
 
 	join   join
 	events []*Entry // those of the history that are in the gift's mode
@@ -65,7 +66,7 @@ func newDerivation(provider, id string, history []*Entry) *derivation {
 	}
 	for _, e := range d.events {
 		if e.State != nil {
-			d.described, d.signedUp = true, d.signedUp || e.State.Stage < StageRunning
+			d.describedAt, d.signedUp = cmp.Or(d.describedAt, e.At), d.signedUp || e.State.Stage < StageRunning
 		}
 	}
 	d.cycles, d.of = d.join.cycles(d.events)
@@ -104,7 +105,7 @@ func (d *derivation) step() {
 		if run := d.course.current(); stands || run.Status != status {
 			d.course.enter(e, status, old, d.statusDate(status))
 		}
-	case !d.signedUp && (!d.described || !e.Observed):
+	case d.describedAt == 0 || !d.signedUp && !e.Observed && e.At < d.describedAt:
 		d.infer(e)
 	}
 }

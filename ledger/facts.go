@@ -119,8 +119,6 @@ const (
 	BillWrittenOff
 	BillVoid
 	BillPaid
-	// BillToken is a payment that only proved a mandate, and is no gift.
-	BillToken
 )
 
 // Dating says how well an event knows when a bill was paid. Lower is better.
@@ -144,6 +142,9 @@ type Bill struct {
 	Dating                 Dating
 	// Implied marks a snapshot made from a payment, for want of the bill itself.
 	Implied bool
+	// Token marks a payment that only proves a mandate. It is no gift, unless
+	// a running subscription is charged with it.
+	Token bool
 	// Failures is at least 1 if the snapshot shows that an attempt failed.
 	Failures int
 	// Attempt is not zero if the event announces a failed attempt, and is the

@@ -69,6 +69,7 @@ func (b *Bill) walk(c *coder) {
 	number(c, &b.Failures)
 	number(c, &b.Attempt)
 	number(c, &b.Dating)
+	c.flag(&b.Token)
 }
 
 func (p *Payment) walk(c *coder) {

@@ -21,7 +21,7 @@ func (s *State) supersedes(old *State) bool {
 	if s.Stage != old.Stage {
 		return s.Stage > old.Stage
 	}
-	return s.Since == 0 || s.Since >= old.Since
+	return s.Stage == StageEnded || s.Since == 0 || s.Since >= old.Since
 }
 
 // describe takes a snapshot, and reports whether it now stands.

@@ -110,6 +110,9 @@ func (s *Scanner) finish() {
 // IsObject reports whether the value is an object, without consuming it.
 func (s *Scanner) IsObject() bool { return s.d.Next() == jx.Object }
 
+// IsString reports whether the value is a string, without consuming it.
+func (s *Scanner) IsString() bool { return s.d.Next() == jx.String }
+
 // Fields yields an object's keys, with the scanner at each one's value. It
 // skips the values that the loop leaves. The loop must run to its end.
 func (s *Scanner) Fields() iter.Seq[string] {
