@@ -185,6 +185,15 @@ func (g *Gift) last(a action, now int32) int32 {
 	return never
 }
 
+// unchangedSince returns when the run of terms that agree with the present ones began.
+func (g *Gift) unchangedSince(now int32, agree func(a, b *terms) bool) int64 {
+	i := g.steps[now].terms
+	for i > 0 && agree(&g.terms[i-1], &g.terms[i]) {
+		i--
+	}
+	return g.terms[i].at
+}
+
 // refunded sums a cycle's refunds that stand after a step.
 func (g *Gift) refunded(cycle, now int32) (sum int64) {
 	for _, r := range g.refunds {

@@ -220,8 +220,8 @@ func (s *Story) Pause() { s.become(paused, pause) }
 // Skip waits for the next period of a paused gift. Stripe issues an invoice and voids it.
 func (s *Story) Skip() {
 	if s.g.Provider != Stripe {
-		s.until(s.terms.plan.interval.after(s.anchor, s.period) + hour)
-		s.period++
+		s.nextPeriod()
+		s.Wait(time.Hour)
 		return
 	}
 	s.Renew()
@@ -362,5 +362,5 @@ func (s *Story) finish(until int64) {
 
 // announcers say which webhooks each provider sends for a step.
 var announcers = map[Provider]func(g *Gift, now int32, send func(...*eventKind)){
-	Stripe: announceStripe,
+	Stripe: announceStripe, PayPal: announcePayPal, Razorpay: announceRazorpay,
 }

@@ -133,6 +133,10 @@ func (v *view) stripeInvoiceStatus() string {
 	return either(v.after(v.cycle.issued), "open", "draft")
 }
 
+func (v *view) stripeLinkStatus() string {
+	return either(v.paid(), "paid", either(v.stripeInvoiceStatus() == "void", "canceled", "open"))
+}
+
 func (v *view) stripeDisputeStatus() string {
 	switch d := v.dispute; {
 	case !v.after(d.escalated):
@@ -196,6 +200,7 @@ var stripeDialect = &dialect{
 		"voidedAt":            date(func(v *view) int64 { return onlyIf(v.cycle.voided, v.when(v.cycle.closed)) }),
 		"writtenOffAt":        date(func(v *view) int64 { return onlyIf(!v.cycle.voided, v.when(v.cycle.closed)) }),
 		"serial":              number(func(v *view) int64 { return int64(v.cycleN) + 1001 }),
+		"linkStatus":          text((*view).stripeLinkStatus),
 		"link":                ident(linkID, byCycle),
 
 		"amountCaptured": money(func(v *view) int64 { return onlyIf(v.captured(), v.cycle.amount) }),

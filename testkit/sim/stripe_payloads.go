@@ -105,7 +105,7 @@ const stripeInvoiceBefore = `,"previous_attributes":{"attempt_count":$attemptsBe
 
 const stripeInvoicePayment = `{"id":"$link","object":"invoice_payment","amount_paid":<paid>$amount<else>null</>,
 	"amount_requested":$amount,"created":$issuedAt,"currency":"$currency","invoice":"$invoice","is_default":true,"livemode":$live,
-	"payment":{"payment_intent":"$intent","type":"payment_intent"},"status":"<paid>paid<else><voided>canceled<else>open</></>",
+	"payment":{"payment_intent":"$intent","type":"payment_intent"},"status":"$linkStatus",
 	"status_transitions":{"canceled_at":$voidedAt,"paid_at":$paidAt}}`
 
 const stripeInvoiceLink = `<basil><else>"invoice":<oneOff>null<else>"$invoice"</>,</>`

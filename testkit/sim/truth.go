@@ -166,11 +166,7 @@ func (g *Gift) status(t *terms) string {
 }
 
 func (g *Gift) statusSince(now int32) int64 {
-	i := g.steps[now].terms
-	for i > 0 && g.status(&g.terms[i-1]) == g.status(&g.terms[i]) {
-		i--
-	}
-	return g.terms[i].at
+	return g.unchangedSince(now, func(a, b *terms) bool { return g.status(a) == g.status(b) })
 }
 
 // startedAt is the provider's start date, which at Razorpay follows the trial.

@@ -8,7 +8,7 @@ import (
 )
 
 func busyWorld(seed uint64) *World {
-	return New(Config{Seed: seed, Providers: []Provider{Stripe}, Gifts: 150, OneOffs: 9, Eventful: 5, AllEvents: true, Replayed: 0.02})
+	return New(Config{Seed: seed, Providers: Providers, Gifts: 150, OneOffs: 9, Eventful: 5, AllEvents: true, Replayed: 0.02})
 }
 
 func TestEveryBodyIsJSONUnderItsOwnID(t *testing.T) {
