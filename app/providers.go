@@ -5,6 +5,8 @@ import (
 
 	"pledger/ingest"
 	"pledger/provider"
+	"pledger/provider/paypal"
+	"pledger/provider/razorpay"
 	"pledger/provider/stripe"
 )
 
@@ -29,6 +31,20 @@ var providers = []struct {
 			return nil, nil
 		}
 		return stripe.NewVerifier(p.StripeWebhookSecret), nil
+	}},
+	{paypal.Reader{}, func(p *Providers) (provider.Verifier, error) {
+		if p.PaypalWebhookID == "" {
+			return nil, nil
+		}
+		return paypal.NewVerifier(paypal.VerifierConfig{
+			WebhookID: p.PaypalWebhookID, TestMode: p.sandbox(paypal.Reader{}.Name()), APIURL: p.PaypalAPIURL, CAFile: p.PaypalCAFile,
+		})
+	}},
+	{razorpay.Reader{}, func(p *Providers) (provider.Verifier, error) {
+		if len(p.RazorpayWebhookSecret) == 0 {
+			return nil, nil
+		}
+		return razorpay.NewVerifier(p.RazorpayWebhookSecret), nil
 	}},
 }
 

@@ -93,7 +93,7 @@ func (d *derivation) step() {
 	}
 	old := d.course.state
 	stands := e.State != nil && d.describe(e)
-	if e.Metadata != "" && (stands || !d.ownMetadata) {
+	if e.Metadata != "" && (stands || !d.ownMetadata && (!e.Observed || d.metadata == "")) {
 		d.metadata, d.ownMetadata = e.Metadata, stands
 	}
 	if e.Donor != (Donor{}) {

@@ -89,9 +89,7 @@ func (e *event) readDispute(f *ledger.Facts) (err error) {
 		Word: scan.CleanID(cmp.Or(e.status, "OPEN")), At: e.resource.created, Reason: cmp.Or(e.outcome, e.reason),
 	}
 	if e.kind == riskDispute { // deprecated: any other event of the dispute tells more
-		if r.Rank = 0; e.amount.bare && !strings.Contains(e.amount.value, ".") {
-			e.amount.value = ledger.Decimal(scan.New([]byte(e.amount.value)).Int().N, e.amount.currency)
-		}
+		r.Rank = 0
 	}
 	if r.Amount, err = e.required(f); err != nil {
 		return err

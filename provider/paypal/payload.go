@@ -49,10 +49,7 @@ type resource struct {
 }
 
 // money is an amount as it was written.
-type money struct {
-	value, currency string
-	bare            bool // a JSON number
-}
+type money struct{ value, currency string }
 
 type plan struct {
 	id, currency string
@@ -174,7 +171,6 @@ func (m *money) read(s *scan.Scanner) {
 	for key := range s.Fields() {
 		switch key {
 		case "value", "total":
-			m.bare = !s.IsString()
 			m.value = s.Scalar()
 		case "currency", "currency_code":
 			m.currency = s.Currency()
