@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"pledger/app"
+	"pledger/testkit/sim"
 )
 
 // Patience bounds every wait. It is long because it only ends a test that has failed.
@@ -25,14 +26,16 @@ type Pledger struct {
 	Settings app.Settings
 	// Stop drains and stops it. The test's end does so too.
 	Stop func()
+	// Providers are the simulated APIs, if StartFor started it.
+	Providers *sim.Server
 
 	t testing.TB
 }
 
 // The webhook secrets that Start sets.
 const (
-	StripeSecret   = "whsec_testkit"
-	RazorpaySecret = "razorpay-testkit"
+	StripeSecret   = sim.StripeSecret
+	RazorpaySecret = sim.RazorpaySecret
 )
 
 // Start starts a service in a new folder and waits until it is ready.
@@ -49,7 +52,9 @@ func Start(t testing.TB, change ...func(*app.Settings)) *Pledger {
 func (p *Pledger) Restart(change ...func(*app.Settings)) *Pledger {
 	p.t.Helper()
 	p.Stop()
-	return start(p.t, p.Settings, change)
+	next := start(p.t, p.Settings, change)
+	next.Providers = p.Providers
+	return next
 }
 
 func start(t testing.TB, settings app.Settings, changes []func(*app.Settings)) *Pledger {

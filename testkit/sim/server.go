@@ -5,8 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -83,7 +81,7 @@ func (s *Server) Close() (err error) {
 // Flags returns the flags with which pledger serve accepts this world's
 // webhooks. It writes PayPal's root certificate into dir.
 func (s *Server) Flags(dir string) ([]string, error) {
-	ca := filepath.Join(dir, "simulated-paypal-ca.pem")
+	ca, err := WritePayPalCA(dir)
 	flags := []string{
 		"--stripe-webhook-secret=" + StripeSecret, "--razorpay-webhook-secret=" + RazorpaySecret,
 		"--paypal-webhook-id=" + PayPalWebhookID, "--paypal-ca-file=" + ca,
@@ -92,7 +90,7 @@ func (s *Server) Flags(dir string) ([]string, error) {
 	for _, p := range s.world.Config.TestMode {
 		flags = append(flags, "--test-mode="+string(p))
 	}
-	return flags, os.WriteFile(ca, PayPalCA(), 0o600)
+	return flags, err
 }
 
 // KeyFlags returns the flags that turn on reconciliation with the world's providers.

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"time"
@@ -70,6 +72,12 @@ func hexMAC(secret, prefix string, body []byte) string {
 
 // PayPalCA returns, as PEM, the root that --paypal-ca-file must hold. It is new in each process.
 func PayPalCA() []byte { return paypalKeys().root }
+
+// WritePayPalCA writes PayPalCA to a file in dir, and returns its path.
+func WritePayPalCA(dir string) (string, error) {
+	path := filepath.Join(dir, "simulated-paypal-ca.pem")
+	return path, os.WriteFile(path, PayPalCA(), 0o600)
+}
 
 type authority struct {
 	key    *rsa.PrivateKey
