@@ -7,6 +7,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,10 +34,13 @@ var ErrClosed = errors.New("the local store is closed")
 type Store struct {
 	db      *pebble.DB
 	lock    *flock.Flock
+	life    context.Context // ends when the store begins to close
+	end     context.CancelFunc
 	closing atomic.Bool
 	open    sync.RWMutex // held for reading while db is in use
 	ranges  sync.WaitGroup
-	saving  sync.Mutex // held while frozen is being written out
+	swept   atomic.Int64 // when the last sweep began, in Unix seconds
+	saving  sync.Mutex   // held while frozen is being written out
 
 	mu     sync.RWMutex
 	held   map[string][]byte // a nil value is a deletion
@@ -74,6 +78,7 @@ func Open(dir, version string) (_ *Store, err error) {
 	if s.db, err = pebble.Open(path, s.options()); err != nil {
 		return nil, fmt.Errorf("opening the cache (it is safe to delete %s): %w", path, err)
 	}
+	s.life, s.end = context.WithCancel(context.Background())
 	return s, nil
 }
 
@@ -191,50 +196,36 @@ func (s *Store) save() {
 	}
 }
 
-// Range calls see, in order, for the keys from from up to but not including
-// to, as they stood when it began, until see returns false. The value is valid
-// only during that call.
-func (s *Store) Range(from, to string, see func(key string, value []byte) bool) error {
+// flush writes the map out, if it holds anything, and waits until that is done.
+func (s *Store) flush() error {
+	s.mu.RLock()
+	empty, err := len(s.held) == 0 && s.frozen == nil, s.err
+	s.mu.RUnlock()
+	if empty || err != nil {
+		return err
+	}
 	s.freeze()
 	s.save()
 	s.mu.RLock()
-	err := s.err
-	s.mu.RUnlock()
-	if err != nil {
-		return err
-	}
-	var iter *pebble.Iterator
-	if err := s.use(func() (err error) {
-		iter, err = s.db.NewIter(&pebble.IterOptions{LowerBound: []byte(from), UpperBound: []byte(to)})
-		if err == nil {
-			s.ranges.Add(1)
-		}
-		return err
-	}); err != nil {
-		return err
-	}
-	defer s.ranges.Done()
-	for iter.First(); iter.Valid(); iter.Next() {
-		if s.closing.Load() {
-			return errors.Join(ErrClosed, iter.Close())
-		}
-		if !see(string(iter.Key()), iter.Value()) {
-			break
-		}
-	}
-	return iter.Close()
+	defer s.mu.RUnlock()
+	return s.err
 }
 
-// After returns the first key past all those that begin with prefix.
-func After(prefix string) string { return prefix + "\xff" }
+// Clear deletes every key. It must not overlap with a Write.
+func (s *Store) Clear() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.use(func() error { return s.db.DeleteRange([]byte{}, []byte(After("\xff")), pebble.NoSync) })
+}
 
 // Close writes everything out and closes the store.
 func (s *Store) Close() error {
 	if s.closing.Swap(true) {
 		return nil
 	}
-	s.freeze()
-	s.save()
+	s.end()
+	_ = s.flush() // what is not written is read from the changelog again
 	s.open.Lock()
 	db := s.db
 	s.db = nil

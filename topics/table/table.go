@@ -1,25 +1,30 @@
 // Package table is a read-only view of the group table, kept up to date from
 // the changelog by a goka view. A process has one, which its roles share.
+//
+// A changed row first waits in memory, where it is already readable and where
+// the next change replaces it. About once a second the waiting rows are saved,
+// together with their index entries and the changelog offsets they reflect.
 package table
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/lovoo/goka"
-	"github.com/lovoo/goka/storage"
-
 	"pledger/ledger"
 	"pledger/topics"
 	"pledger/topics/store"
 )
+
+// format numbers the layout of the store. Rows are under their own keys. The
+// table's other keys begin with a zero byte, and an Index has the control
+// characters from 1 on.
+const format = 2
 
 // ErrLoading is returned until the view has caught up with the changelog.
 var ErrLoading = errors.New("the view is still loading")
@@ -28,86 +33,108 @@ var ErrLoading = errors.New("the view is still loading")
 type Table struct {
 	cluster *topics.Cluster
 	store   *store.Store
+	index   Index
 	ready   atomic.Bool
 
+	// saving is held to write to the store, and for reading to see it hold still.
+	saving  sync.RWMutex
+	saved   topics.Offsets
+	failure error // why nothing may be saved until the store is loaded again
+
 	mu      sync.Mutex
+	next    topics.Offsets    // the offset after the last record read
+	waiting map[string][]byte // a nil row is a deletion
+	leaving map[string][]byte // the rows being saved
+	size    int
 	watches []*Watch
 }
 
 // Open opens the view's local store. Run fills it.
 func Open(cluster *topics.Cluster) (*Table, error) {
-	s, err := store.Open(filepath.Join(cluster.Config.CacheDir, "view"), fmt.Sprintf("1-%x", [16]byte(cluster.TopicID(cluster.Table))))
-	return &Table{cluster: cluster, store: s}, err
-}
-
-// Close closes the local store, after Run has returned.
-func (t *Table) Close() error { return t.store.Close() }
-
-// Run follows the changelog until ctx ends.
-func (t *Table) Run(ctx context.Context) { t.cluster.Supervise(ctx, "view", t.follow) }
-
-func (t *Table) follow(ctx context.Context) error {
-	c := t.cluster
-	view, err := goka.NewView(c.Seeds(), goka.Table(c.Table), topics.Bytes{},
-		goka.WithViewLogger(topics.GokaLog{Logger: c.Log}), goka.WithViewClientID("pledger-view"),
-		goka.WithViewConsumerSaramaBuilder(goka.SaramaConsumerBuilderWithConfig(c.Sarama(""))),
-		goka.WithViewTopicManagerBuilder(c.TopicManager(ctx)),
-		goka.WithViewStorageBuilder(func(_ string, id int32) (storage.Storage, error) {
-			return store.Partition{Store: t.store, ID: id}, nil
-		}),
-		goka.WithViewCallback(t.update))
+	version := fmt.Sprintf("%d-%x", format, [16]byte(cluster.TopicID(cluster.Table)))
+	s, err := store.Open(filepath.Join(cluster.Config.CacheDir, "view"), version)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var waiting sync.WaitGroup
-	waiting.Go(func() {
-		select {
-		case <-view.WaitRunning():
-			t.ready.Store(true)
-		case <-ctx.Done():
-		}
-	})
-	err = view.Run(ctx)
-	cancel()
-	waiting.Wait()
-	t.ready.Store(false)
-	return err
+	return &Table{
+		cluster: cluster, store: s, index: noIndex{}, failure: ErrLoading,
+		next: make(topics.Offsets, cluster.Partitions), waiting: map[string][]byte{},
+	}, nil
 }
 
-func (t *Table) update(ctx goka.UpdateContext, s storage.Storage, key string, value []byte) error {
-	err := goka.DefaultUpdate(ctx, s, key, value)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, w := range t.watches {
-		w.keys[key] = struct{}{}
-	}
-	return err
+// Close saves what is waiting and closes the local store, after Run has returned.
+func (t *Table) Close() error {
+	_ = t.save() // what is not saved is read from the changelog again
+	return t.store.Close()
 }
 
 // Ready reports whether the view has loaded.
 func (t *Table) Ready() bool { return t.ready.Load() }
 
-// Row returns a key's row, which is empty if the table has none.
+// Position returns how far the view has read the changelog.
+func (t *Table) Position() topics.Offsets {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.next)
+}
+
+// Row returns a key's newest row, which is empty if the table has none.
 func (t *Table) Row(key string) (*ledger.Row, error) {
 	if !t.Ready() {
 		return nil, ErrLoading
 	}
-	data, err := t.store.Get(key)
-	if err != nil {
-		return nil, err
+	if !isRowKey(key) {
+		return ledger.NewRow(key), nil
+	}
+	t.mu.Lock()
+	data, found := t.waiting[key]
+	if !found {
+		data, found = t.leaving[key]
+	}
+	t.mu.Unlock()
+	if !found {
+		var err error
+		if data, err = t.store.Get(key); err != nil {
+			return nil, err
+		}
 	}
 	return ledger.DecodeRow(key, data)
+}
+
+const firstRowKey = " "
+
+func isRowKey(key string) bool { return key >= firstRowKey }
+
+// Sync brings the store, its index and the watches up to the newest change.
+func (t *Table) Sync() error {
+	if !t.Ready() {
+		return ErrLoading
+	}
+	return t.save()
+}
+
+// Read calls read while the store holds still, after a Sync. The view cannot
+// save meanwhile, so read must be brief, and must use no method of t but Row.
+func (t *Table) Read(read func(*store.Store) error) error {
+	if err := t.Sync(); err != nil {
+		return err
+	}
+	t.saving.RLock()
+	defer t.saving.RUnlock()
+	if !t.Ready() {
+		return ErrLoading
+	}
+	return read(t.store)
 }
 
 // Each calls see for the rows whose keys begin with prefix, in order, with the
 // error of a row that cannot be decoded. It stops at see's first error.
 func (t *Table) Each(prefix string, see func(key string, row *ledger.Row, damage error) error) error {
-	if !t.Ready() {
-		return ErrLoading
+	if err := t.Sync(); err != nil {
+		return err
 	}
 	var stopped error
-	err := t.store.Range(max(prefix, " "), store.After(prefix), func(key string, data []byte) bool {
+	err := t.store.Range(max(prefix, firstRowKey), store.After(prefix), func(key string, data []byte) bool {
 		row, damage := ledger.DecodeRow(key, data)
 		stopped = see(key, row, damage)
 		return stopped == nil
@@ -127,44 +154,10 @@ func (t *Table) Settle(ctx context.Context) error {
 
 // Reach waits until the view is ready and has read the changelog up to ends.
 func (t *Table) Reach(ctx context.Context, ends topics.Offsets) error {
-	for partition := 0; partition < len(ends); {
-		last, err := t.store.Offset(int32(partition))
-		if err == nil && t.Ready() && last+1 >= ends[partition] {
-			partition++
-		} else if err = errors.Join(err, topics.Pause(ctx, 2*time.Millisecond)); err != nil {
+	for wait := time.Millisecond; !t.Ready() || t.Position().Behind(ends) > 0; wait = min(wait+wait/2, 20*time.Millisecond) {
+		if err := topics.Pause(ctx, wait); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-// Watch gathers the keys of the rows that change.
-type Watch struct {
-	table *Table
-	keys  map[string]struct{}
-}
-
-// Watch starts gathering. Close the result when done with it.
-func (t *Table) Watch() *Watch {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	w := &Watch{table: t, keys: map[string]struct{}{}}
-	t.watches = append(t.watches, w)
-	return w
-}
-
-// Take returns the keys gathered since the last call.
-func (w *Watch) Take() []string {
-	w.table.mu.Lock()
-	keys := w.keys
-	w.keys = map[string]struct{}{}
-	w.table.mu.Unlock()
-	return slices.Collect(maps.Keys(keys))
-}
-
-// Close stops gathering.
-func (w *Watch) Close() {
-	w.table.mu.Lock()
-	defer w.table.mu.Unlock()
-	w.table.watches = slices.DeleteFunc(w.table.watches, func(other *Watch) bool { return other == w })
+	return t.save()
 }

@@ -1,0 +1,116 @@
+package table
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/lovoo/goka"
+	"github.com/lovoo/goka/storage"
+
+	"pledger/topics"
+	"pledger/topics/store"
+)
+
+const (
+	saveEvery = time.Second
+	// waitingBytes is how much may wait in memory before it is saved.
+	waitingBytes = 16 << 20
+)
+
+// Run follows the changelog until ctx ends.
+func (t *Table) Run(ctx context.Context) { t.cluster.Supervise(ctx, "view", t.follow) }
+
+func (t *Table) follow(ctx context.Context) error {
+	c := t.cluster
+	ends, err := c.Ends(ctx, c.Table)
+	if err != nil {
+		return err
+	}
+	if err := t.load(ends); err != nil {
+		return err
+	}
+	view, err := goka.NewView(c.Seeds(), goka.Table(c.Table), topics.Bytes{},
+		goka.WithViewLogger(topics.GokaLog{Logger: c.Log}), goka.WithViewClientID("pledger-view"),
+		goka.WithViewConsumerSaramaBuilder(goka.SaramaConsumerBuilderWithConfig(c.Sarama(""))),
+		goka.WithViewTopicManagerBuilder(c.TopicManager(ctx)),
+		goka.WithViewStorageBuilder(func(_ string, id int32) (storage.Storage, error) {
+			return partition{store.Partition{Store: t.store, ID: id}, t}, nil
+		}),
+		goka.WithViewCallback(func(u goka.UpdateContext, _ storage.Storage, key string, row []byte) error {
+			return t.Apply(u.Partition(), u.Offset(), key, row)
+		}))
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var saver sync.WaitGroup
+	var failure error
+	saver.Go(func() {
+		defer cancel()
+		select {
+		case <-view.WaitRunning():
+			failure = t.serve(ctx)
+		case <-ctx.Done():
+		}
+	})
+	err = view.Run(ctx)
+	cancel()
+	saver.Wait()
+	if failure != nil {
+		return failure
+	}
+	return err
+}
+
+// serve keeps the view ready, and saves it at intervals, until ctx ends.
+func (t *Table) serve(ctx context.Context) error {
+	defer t.ready.Store(false)
+	for {
+		if err := t.save(); err != nil {
+			return err
+		}
+		t.ready.Store(true)
+		if topics.Pause(ctx, saveEvery) != nil {
+			return nil
+		}
+	}
+}
+
+// Apply takes one record of the changelog. It runs for every rewrite of every
+// row, so it only remembers the bytes. Outside of benchmarks, only Run calls it.
+func (t *Table) Apply(partition int32, offset int64, key string, row []byte) error {
+	row = bytes.Clone(row) // or it keeps the whole of a fetched batch in memory
+	t.mu.Lock()
+	if isRowKey(key) {
+		if old, found := t.waiting[key]; found {
+			t.size -= len(old)
+		} else {
+			t.size += len(key) + 64
+		}
+		t.waiting[key], t.size = row, t.size+len(row)
+	}
+	t.next[partition] = offset + 1
+	full := t.size > waitingBytes
+	t.mu.Unlock()
+	if full {
+		return t.save()
+	}
+	return nil
+}
+
+// partition tells goka where to resume. Apply keeps the offset, and save stores it.
+type partition struct {
+	store.Partition
+	table *Table
+}
+
+func (p partition) GetOffset(fallback int64) (int64, error) {
+	if next := p.table.Position()[p.ID]; next > 0 {
+		return next - 1, nil
+	}
+	return fallback, nil
+}
+
+func (partition) SetOffset(int64) error { return nil }
