@@ -53,7 +53,7 @@ func Of(value any, instead map[reflect.Type]*jsonschema.Schema) *jsonschema.Sche
 	if err != nil {
 		panic(fmt.Sprintf("describing %s: %v", t, err))
 	}
-	allowUnknown(s)
+	amend(s)
 	return s
 }
 
@@ -72,16 +72,20 @@ func findDescribers(t reflect.Type, known map[reflect.Type]*jsonschema.Schema) {
 	}
 }
 
-func allowUnknown(s *jsonschema.Schema) {
+// amend allows unknown fields, and null in place of a reference.
+func amend(s *jsonschema.Schema) {
 	if s == nil {
 		return
+	}
+	if s.Ref != "" && s.Types != nil { // a pointer to a type that is referred to
+		s.AnyOf, s.Ref, s.Types = []*jsonschema.Schema{{Ref: s.Ref}, {Type: "null"}}, "", nil
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Not != nil {
 		s.AdditionalProperties = nil
 	}
-	allowUnknown(s.AdditionalProperties)
-	allowUnknown(s.Items)
+	amend(s.AdditionalProperties)
+	amend(s.Items)
 	for _, property := range s.Properties {
-		allowUnknown(property)
+		amend(property)
 	}
 }
