@@ -115,6 +115,9 @@ func (w *wiring) wireViews() (err error) {
 	for _, endpoint := range w.endpoints {
 		w.views.Providers = append(w.views.Providers, endpoint.Name())
 	}
+	for _, known := range providers {
+		w.views.Known = append(w.views.Known, known.Name())
+	}
 	w.background(w.views.Run)
 	return w.registry.Register(w.views)
 }
