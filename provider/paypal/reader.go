@@ -162,6 +162,8 @@ func (Reader) Read(stored provider.Event) (ledger.Facts, error) {
 // envelope's will do. The envelope's trails it by up to minutes.
 func (e *event) happened(kind Kind) ledger.Time {
 	switch e.kind {
+	case subscriptionPrefix + "CREATED":
+		return cmp.Or(e.statusAt, e.resource.created)
 	case subscriptionPrefix + "PAYMENT.FAILED":
 		return e.failedAt
 	case subscriptionPrefix + "UPDATED", subscriptionPrefix + "RE-ACTIVATED":
