@@ -38,6 +38,7 @@ type Settings struct {
 	Ports     `embed:"" group:"Ports"`
 	Storage   `embed:"" group:"Storage"`
 	Providers `embed:"" group:"Providers"`
+	Notices   `embed:"" group:"Notices"`
 
 	// Log, Version and Rules are set by the program that embeds the service.
 	Log     *slog.Logger     `kong:"-"`
@@ -98,7 +99,7 @@ func (s *Settings) check() (err error) {
 	if len(s.Roles) == 0 {
 		return badSetting("--roles is empty; name any of %s", strings.Join(allRoles, ", "))
 	}
-	for _, check := range []func() error{s.Ports.check, s.Storage.check, s.Providers.check} {
+	for _, check := range []func() error{s.Ports.check, s.Storage.check, s.Providers.check, s.Notices.check} {
 		if err := check(); err != nil {
 			return err
 		}

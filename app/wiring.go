@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"pledger/ingest"
+	"pledger/notify"
 	"pledger/processor"
 	"pledger/topics"
 	"pledger/topics/table"
@@ -29,6 +30,7 @@ type wiring struct {
 	processor *processor.Processor
 	table     *table.Table   // nil if no role reads the table
 	views     *views.Service // nil without the views role
+	desk      *notify.Desk   // nil without the views and the notifier role
 
 	// jobs run until their context ends. An error stops the whole service.
 	jobs []func(context.Context) error
@@ -44,7 +46,7 @@ func (w *wiring) wire() error {
 		APIToken: w.APIToken, ReadToken: w.ReadToken, Ready: w.ready, Metrics: w.registry, Version: w.Version, Log: w.log,
 	})
 	w.jobs, w.checks = append(w.jobs, w.cluster.Watch), append(w.checks, w.cluster.Reachable)
-	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireCommands} {
+	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireFeeds, w.wireCommands} {
 		if err := wire(); err != nil {
 			return err
 		}

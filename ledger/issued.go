@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
 // Issued is what must be remembered of a notice that went out, so that its
@@ -18,11 +19,24 @@ type Issued struct {
 
 // Issue returns what to remember of the fact's notice.
 func (n *Earned) Issue() Issued {
-	issued := Issued{ID: n.ID, Type: n.Type, At: n.At, Event: n.Entry.ID}
+	// The strings are copied, since those of a row keep all of it in memory.
+	issued := Issued{ID: n.ID, Type: n.Type, At: n.At, Event: strings.Clone(n.Entry.ID)}
 	if n.Contribution != nil {
-		issued.Contribution = n.Contribution.ID
+		issued.Contribution = strings.Clone(n.Contribution.ID)
 	}
 	return issued
+}
+
+// CompareIssued orders notices by when their facts happened.
+func CompareIssued(a, b Issued) int {
+	return cmp.Or(compareFacts(a.At, b.At, a.Type, b.Type), strings.Compare(a.ID, b.ID))
+}
+
+func compareFacts(aAt, bAt Time, a, b NoticeType) int {
+	if aAt != bAt {
+		return cmp.Compare(aAt, bAt)
+	}
+	return slices.Index(NoticeTypes, a) - slices.Index(NoticeTypes, b)
 }
 
 // Pair returns, for each of a gift's facts, the index of the notice that was

@@ -80,12 +80,7 @@ func (g *Gift) Notices() []Earned {
 			e.all[i].Untrue = "the sign-up never left pending"
 		}
 	}
-	slices.SortStableFunc(e.all, func(a, b Earned) int {
-		if a.At != b.At {
-			return cmp.Compare(a.At, b.At)
-		}
-		return slices.Index(NoticeTypes, a.Type) - slices.Index(NoticeTypes, b.Type)
-	})
+	slices.SortStableFunc(e.all, func(a, b Earned) int { return compareFacts(a.At, b.At, a.Type, b.Type) })
 	return e.all
 }
 

@@ -25,10 +25,14 @@ type commands struct {
 	Reprocess reprocessCommand `cmd:"" help:"Read the stored events again with today's rules, and publish the results again."`
 	Verify    verifyCommand    `cmd:"" help:"Recompute all state from the events, and compare it with the table and the derived topics."`
 	Export    struct {
-		Events exportEventsCommand `cmd:"" help:"The whole ledger as JSON Lines: the backup."`
+		Events        exportEventsCommand    `cmd:"" help:"The whole ledger as JSON Lines: the backup."`
+		Subscriptions exportCSVCommand       `cmd:"" help:"Subscriptions with their totals, as CSV."`
+		Contributions exportCSVCommand       `cmd:"" help:"Contributions, as CSV."`
+		Movements     exportMovementsCommand `cmd:"" help:"Payments, refunds, disputes and their reversals by date, as CSV for finance."`
 	} `cmd:"" help:"Write data to standard output."`
-	Import importCommand `cmd:"" help:"Check a file from 'export events' and append its events."`
-	Ready  readyCommand  `cmd:"" help:"Exit with 0 if a running service is ready, for health checks."`
+	Import  importCommand  `cmd:"" help:"Check a file from 'export events' and append its events."`
+	Notices noticesCommand `cmd:"" help:"List notices, or retry the failed ones."`
+	Ready   readyCommand   `cmd:"" help:"Exit with 0 if a running service is ready, for health checks."`
 }
 
 // The exit statuses.
