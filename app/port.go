@@ -31,6 +31,11 @@ var starting = func() *gin.Engine {
 	engine := web.NewEngine(func() bool { return false })
 	engine.NoRoute(func(c *gin.Context) {
 		c.Header("Retry-After", "5")
+		if web.WantsPage(c) {
+			c.Header("Refresh", "5")
+			c.String(http.StatusServiceUnavailable, "pledger is starting. This page will try again by itself.")
+			return
+		}
 		web.Fail(c, http.StatusServiceUnavailable, "starting", "pledger is starting; try again")
 	})
 	return engine

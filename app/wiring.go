@@ -46,7 +46,7 @@ func (w *wiring) wire() error {
 		APIToken: w.APIToken, ReadToken: w.ReadToken, Ready: w.ready, Metrics: w.registry, Version: w.Version, Log: w.log,
 	})
 	w.jobs, w.checks = append(w.jobs, w.cluster.Watch), append(w.checks, w.cluster.Reachable)
-	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireFeeds, w.wireCommands} {
+	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireFeeds, w.wireCommands, w.wireConsole} {
 		if err := wire(); err != nil {
 			return err
 		}

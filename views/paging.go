@@ -58,22 +58,29 @@ func ReadLimit(c *gin.Context) (int, bool) {
 // ReadPaging reads limit and cursor. If one is bad, it answers 400 and returns false.
 func ReadPaging(c *gin.Context) (Paging, bool) {
 	limit, ok := ReadLimit(c)
-	cursor := strings.TrimSpace(c.Query("cursor"))
-	if !ok || cursor == "" {
-		return Paging{Limit: limit}, ok
+	if !ok {
+		return Paging{}, false
 	}
-	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	after := string(data[min(len(data), crc32.Size):])
-	if err != nil || cursorFor(c, after) != cursor {
+	after, ok := ReadCursor(c)
+	if !ok {
 		web.Fail(c, http.StatusBadRequest, "bad_cursor", "cursor must be the value of next from an earlier page of this list")
 		return Paging{}, false
 	}
 	return Paging{Limit: limit, After: after}, true
 }
 
-// cursorFor ties a position to its list with a checksum, so that a cut-off or
+// ReadCursor returns the position in the parameter cursor, or "" if there is
+// none, and whether the cursor is one of this list's.
+func ReadCursor(c *gin.Context) (position string, ok bool) {
+	cursor := strings.TrimSpace(c.Query("cursor"))
+	data, err := base64.RawURLEncoding.DecodeString(cursor)
+	position = string(data[min(len(data), crc32.Size):])
+	return position, cursor == "" || err == nil && CursorFor(c, position) == cursor
+}
+
+// CursorFor ties a position to its list with a checksum, so that a cut-off or
 // misplaced cursor is refused and cannot silently skip items.
-func cursorFor(c *gin.Context, position string) string {
+func CursorFor(c *gin.Context, position string) string {
 	sum := crc32.ChecksumIEEE([]byte(c.Request.URL.Path + "\x00" + position))
 	return base64.RawURLEncoding.EncodeToString(append(binary.BigEndian.AppendUint32(nil, sum), position...))
 }
@@ -86,7 +93,7 @@ func WriteList[T any](c *gin.Context, data []T, next string) {
 		list.Data = []T{}
 	}
 	if next != "" {
-		cursor := cursorFor(c, next)
+		cursor := CursorFor(c, next)
 		list.Next = &cursor
 	}
 	c.JSON(http.StatusOK, list)

@@ -3,6 +3,7 @@ package web
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/gin-gonic/gin"
 )
@@ -24,12 +25,20 @@ func Fail(c *gin.Context, status int, code, message string) {
 	c.AbortWithStatusJSON(status, p)
 }
 
+// NoRoute answers a request for a path that does not exist.
+func NoRoute(c *gin.Context) { Fail(c, http.StatusNotFound, "not_found", "there is no such route") }
+
+// WantsPage reports whether a person's browser asks for something outside the API.
+func WantsPage(c *gin.Context) bool {
+	return !strings.HasPrefix(c.Request.URL.Path, "/v1/") && strings.Contains(c.GetHeader("Accept"), "text/html")
+}
+
 // NewEngine returns a router that answers the health checks, and unknown
 // routes with a Problem. It logs no request: a query can hold a donor's address.
 func NewEngine(ready func() bool) *gin.Engine {
 	engine := gin.New()
 	engine.HandleMethodNotAllowed = true
-	engine.NoRoute(func(c *gin.Context) { Fail(c, http.StatusNotFound, "not_found", "there is no such route") })
+	engine.NoRoute(NoRoute)
 	engine.NoMethod(func(c *gin.Context) {
 		Fail(c, http.StatusMethodNotAllowed, "method_not_allowed", "this route takes "+c.Writer.Header().Get("Allow"))
 	})
