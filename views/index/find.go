@@ -99,7 +99,7 @@ func (f *finder) find() error {
 	case q.Search != "":
 		return f.search()
 	case q.Donor != "":
-		return f.list([]string{byDonor}, span{q: q, within: q.Donor + sep}, f.keepDonor)
+		return f.list([]string{byDonor}, span{q: q, within: donorPosition(q.Donor)}, f.keepDonor)
 	}
 	f.page.Total = total
 	in, list := span{q: q}, statusList

@@ -20,7 +20,7 @@ import (
 
 // format numbers the layout of the entries and the rules that make them. A
 // store of another version is filled again from the changelog.
-const format = 1
+const format = 2
 
 // The first byte of each kind of key. The table has 0, and rows begin at 32.
 // The parts after it end with sep, which sorts before any text.

@@ -22,9 +22,10 @@ func (f *finder) search() error {
 	if found, err := f.searchIDs(text); found || err != nil {
 		return err
 	}
-	in := span{q: f.q, within: donorTerm(text) + sep}
+	term := donorTerm(text)
+	in := span{q: f.q, within: donorPosition(term)}
 	whole, err := f.size(byDonor+in.within, 1)
-	if err != nil {
+	if err != nil || term == "" {
 		return err
 	}
 	if whole == 0 {
@@ -33,7 +34,7 @@ func (f *finder) search() error {
 				return err
 			}
 		}
-		in.within = donorTerm(text)
+		in.within = addresses + term
 	}
 	return f.list([]string{byDonor}, in, f.keepDonor)
 }

@@ -90,7 +90,7 @@ func (s *summary) addGift(key string, gift *ledger.Gift) error {
 	s.put(statusList(f)+key, present)
 	for _, id := range [...]ledger.Text{doc.Donor.ID, doc.Donor.Email} {
 		if term := donorTerm(string(id)); term != "" {
-			s.put(byDonor+term+sep+key, []byte(text))
+			s.put(byDonor+donorPosition(term)+key, []byte(text))
 		}
 	}
 	if words := nameWords(string(doc.Donor.Name)); len(words) > 0 {

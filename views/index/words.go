@@ -21,6 +21,18 @@ func donorTerm(text string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimSpace(text), sep, ""))
 }
 
+// addresses begins the positions of e-mail addresses, which unlike IDs are also
+// found by their beginning.
+const addresses = "@"
+
+// donorPosition begins the positions of the gifts of an ID or an address.
+func donorPosition(term string) string {
+	if strings.Contains(term, "@") {
+		return addresses + term + sep
+	}
+	return "#" + term + sep
+}
+
 // plain spells the letters that have no accent to take off as a keyboard
 // without them would.
 var plain = strings.NewReplacer("æ", "ae", "œ", "oe", "ø", "o", "ł", "l", "đ", "d", "ð", "d", "þ", "th", "ı", "i", "ħ", "h")
