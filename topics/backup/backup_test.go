@@ -39,10 +39,8 @@ func mustImport(t *testing.T, p *testkit.Pledger, file string) (result backup.Im
 func TestAnImportGivesTheSameDocumentsAndHistories(t *testing.T) {
 	world := sim.New(sim.Config{Seed: 3, Gifts: 8, Eventful: 5})
 	stream := sim.Chaos{Twice: 0.3, Shuffle: true}.Schedule(world.Events())
-	from := testkit.Start(t, func(s *app.Settings) { s.StripeWebhookSecret = []string{sim.StripeSecret} })
-	if _, err := (sim.Sender{URL: from.IngestURL()}).Send(t.Context(), stream); err != nil {
-		t.Fatal(err)
-	}
+	from := testkit.Start(t)
+	from.Send(stream)
 	odd := topics.Event{Provider: "stripe", Object: "o\xfe", Delivery: topics.NewDelivery("e\xff", ledger.Reconciliation), Body: []byte("{\"a\":\"\xff\u2028\"}\r\n")}
 	if err := from.Cluster().Append(t.Context(), odd); err != nil {
 		t.Fatal(err)
