@@ -22,6 +22,7 @@ type commands struct {
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
 	Serve     serveCommand     `cmd:"" help:"Run the service until SIGTERM or Ctrl-C."`
+	Demo      demoCommand      `cmd:"" help:"Run the service in a scratch folder, fed by simulated providers. Needs no account or setting."`
 	Reprocess reprocessCommand `cmd:"" help:"Read the stored events again with today's rules, and publish the results again."`
 	Verify    verifyCommand    `cmd:"" help:"Recompute all state from the events, and compare it with the table and the derived topics."`
 	Export    struct {

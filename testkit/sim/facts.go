@@ -28,7 +28,7 @@ func (g *Gift) Facts(at time.Time) []Fact {
 	add := func(kind, object string, at int64, holds bool) {
 		facts = append(facts, Fact{kind, g, object, moment(at), holds})
 	}
-	started := false
+	status, lastEntry := g.status(g.termsAt(now)), -1
 	for i := range now + 1 {
 		s := &g.steps[i]
 		switch s.action {
@@ -46,7 +46,7 @@ func (g *Gift) Facts(at time.Time) []Fact {
 				add("contribution.disputed", g.id(disputeID, int(s.n)), s.at, d.holds(now))
 			}
 		case change:
-			add("subscription.updated", "", s.at, g.last(change, now) == i)
+			add("subscription.updated", "", s.at, g.last(change, now) == i && status != "pending")
 		}
 
 		was, is := g.status(g.termsAt(i-1)), g.status(g.termsAt(i))
@@ -54,14 +54,18 @@ func (g *Gift) Facts(at time.Time) []Fact {
 		switch {
 		case was == is || was == "pending" && is == "cancelled":
 			continue
-		case is == "active" && !started:
-			entered, started = "activated", true
+		case is == "active" && lastEntry < 0:
+			entered = "activated"
 		case is == "active" && was != "past_due":
 			entered = "resumed"
 		case is == "active" || is == "trialing" || is == "past_due":
 			continue
 		}
-		add("subscription."+entered, "", s.at, g.status(g.termsAt(now)) == is && g.statusSince(now) == s.at)
+		if lastEntry >= 0 {
+			facts[lastEntry].Holds = false
+		}
+		lastEntry = len(facts)
+		add("subscription."+entered, "", s.at, status == is)
 	}
 	slices.SortStableFunc(facts, func(a, b Fact) int { return a.At.Compare(b.At) })
 	return facts

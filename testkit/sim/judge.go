@@ -190,6 +190,10 @@ func (d document) subscription(t *Truth) {
 	} else if t.StatusReason != "" {
 		d.text("status_reason", t.StatusReason)
 	}
+	// Of PayPal's and Razorpay's dates, a reconciliation need not refresh the forecasts.
+	if !t.EndedAt.IsZero() || !t.NextPaymentAt.IsZero() && (t.Grade == Webhooks || g.Provider == Stripe) {
+		d.time("next_payment_at", t.NextPaymentAt)
+	}
 	if metadata := gjson.Get(d.json, "metadata").Raw; g.hasMetadata() && !strings.Contains(metadata, g.Donor.Reference) {
 		d.differ("metadata", metadata, "one that holds "+g.Donor.Reference)
 	}
@@ -254,11 +258,29 @@ func (d document) contribution(t *Truth, c *Contribution) {
 	if !c.PaidAt.IsZero() {
 		d.numberOrNull("fee", c.Fee)
 		d.text("fee_currency", c.FeeCurrency)
-		d.number(`payments.#(id=="`+c.Payment.ID+`").amount`, c.Payment.Amount)
+		d.entry("payments", c.Payment)
+	}
+	for _, e := range c.Declined {
+		if entry := entryPath("payments", e); gjson.Get(d.json, entry+".status").Str == "failed" {
+			if d.entry("payments", e); gjson.Get(d.json, entry+".reason").Str == "" {
+				d.differ(entry+".reason", "empty", "why it failed")
+			}
+		}
+	}
+	// A Razorpay invoice may be dated by its period, which starts an hour before it is issued.
+	if t.Gift.Provider != Razorpay || gjson.Get(d.json, "due_at").Str != c.DueAt.Add(-time.Hour).Format(time.RFC3339) {
+		d.time("due_at", c.DueAt)
 	}
 	d.number("refunds.#", int64(len(c.Refunds)))
-	d.entries("refunds", c.Refunds)
-	d.entries("disputes", c.Disputes)
+	for _, e := range c.Refunds {
+		d.entry("refunds", e)
+	}
+	for _, e := range c.Disputes {
+		// PayPal does not list older disputes, though their reversals still count.
+		if t.Grade == Webhooks || t.Gift.Provider != PayPal || t.AsOf.Unix()-e.At.Unix() < disputeWindow-day {
+			d.entry("disputes", e)
+		}
+	}
 	if t.Grade != Webhooks {
 		return
 	}
@@ -272,10 +294,17 @@ func (d document) contribution(t *Truth, c *Contribution) {
 	}
 }
 
-func (d document) entries(list string, want []Entry) {
-	for _, e := range want {
-		entry := list + `.#(id=="` + e.ID + `")`
-		d.number(entry+".amount", e.Amount)
-		d.time(entry+".at", e.At)
+func entryPath(list string, e Entry) string { return list + `.#(id=="` + e.ID + `")` }
+
+func (d document) entry(list string, e Entry) {
+	entry := entryPath(list, e)
+	if !gjson.Get(d.json, entry).Exists() {
+		d.differ(list, "without "+e.ID, "it")
+		return
+	}
+	d.number(entry+".amount", e.Amount)
+	d.time(entry+".at", e.At)
+	if e.Status != "" && !strings.EqualFold(gjson.Get(d.json, entry+".status").Str, e.Status) {
+		d.text(entry+".status", e.Status)
 	}
 }

@@ -217,7 +217,7 @@ var (
 	paypalPlan = `{"id":"$plan","product_id":"PROD-REGULARGIFT00001","name":"Regular gift","status":"ACTIVE",` + paypalCycles + `,
 	"quantity_supported":true,"create_time":"2015-01-01T00:00:00Z","update_time":"2015-01-01T00:00:00Z"}`
 
-	paypalSubscription = `{"id":"$subscription","status":"$status",<approved>"status_update_time":$statusUpdated,</>"plan_id":"$plan",
+	paypalSubscription = `{"id":"$subscription","status":"$status","status_update_time":$statusUpdated,"plan_id":"$plan",
 	"plan_overridden":false,"custom_id":"$reference","start_time":$signedUp,"quantity":"$quantity",
 	"subscriber":{"name":{"given_name":"$given","surname":"$family"},"email_address":"$email","payer_id":"$customer"},
 	<approved>"billing_info":{"outstanding_balance":{"currency_code":"$currency","value":"0.0"},

@@ -23,6 +23,7 @@ const (
 type Truth struct {
 	Gift  *Gift
 	Grade Grade
+	AsOf  time.Time
 
 	Status, ProviderStatus, StatusReason string
 	StatusSince                          time.Time
@@ -34,7 +35,7 @@ type Truth struct {
 	Amount         int64
 	Interval       Interval
 
-	StartedAt, LastPaidAt, CurrentPeriodEnd, CancelAt, EndedAt time.Time
+	StartedAt, LastPaidAt, CurrentPeriodEnd, NextPaymentAt, CancelAt, EndedAt time.Time
 
 	Totals        Totals         // in the gift's one currency
 	Contributions []Contribution // oldest first
@@ -48,17 +49,18 @@ type Totals struct{ Count, Gross, Refunded, Disputed, Retained int64 }
 type Contribution struct {
 	ID, Status, Currency, FeeCurrency         string
 	Amount, Refunded, Disputed, Retained, Fee int64
-	PaidAt                                    time.Time
-	Payment                                   Entry // the attempt that succeeded
+	DueAt, PaidAt                             time.Time
+	Payment                                   Entry   // the attempt that succeeded
+	Declined                                  []Entry // the attempts that failed; a ledger may not have seen each
 	Refunds, Disputes                         []Entry
 	Events                                    []Event
 }
 
 // Entry is a payment, refund or dispute within a contribution.
 type Entry struct {
-	ID     string
-	Amount int64
-	At     time.Time
+	ID, Status string // Status is the provider's word, or empty where it has several
+	Amount     int64
+	At         time.Time
 }
 
 // Truth returns the truth as of a time, the zero time meaning the end. It is
@@ -74,7 +76,7 @@ func (g *Gift) Truth(at time.Time, grade Grade) *Truth {
 	}
 	v := g.view(now)
 	t := &Truth{
-		Gift: g, Grade: grade, Events: seen.history,
+		Gift: g, Grade: grade, AsOf: either(at.IsZero(), g.world.Config.End, at), Events: seen.history,
 		Status: g.status(v.terms), ProviderStatus: g.providerStatus(v.terms), StatusSince: moment(g.statusSince(now)),
 		FailureCount: int(v.step.failures), NextRetryAt: moment(v.retryAt()),
 		Plan: v.plan.id, StartedAt: moment(g.startedAt()), EndedAt: moment(v.terms.endedAt),
@@ -103,6 +105,9 @@ func (g *Gift) Truth(at time.Time, grade Grade) *Truth {
 		if shown := g.termsAt(either(grade == Webhooks, seen.described, now)); shown.state >= active && shown.state != abandoned {
 			t.CurrentPeriodEnd = moment(shown.periodEnd)
 		}
+	}
+	if t.Status == "active" && t.CancelAt.IsZero() {
+		t.NextPaymentAt = t.CurrentPeriodEnd
 	}
 	return t
 }
@@ -193,12 +198,19 @@ func (t *Truth) addCycle(v *view, events []Event) {
 		return
 	}
 	c := Contribution{ID: g.contributionID(v.cycleN, v.attempt), Amount: cy.amount, Currency: cy.plan.currency.code, Events: events}
+	c.DueAt = moment(v.when(either(g.Provider == PayPal, cy.attempted(v.attempt), cy.issued)))
 	failed := cy.failuresBy(v.now) > 0
+	for attempt := range cy.failuresBy(v.now) {
+		if !v.paid() || attempt != cy.payer() {
+			c.Declined = append(c.Declined, Entry{ID: g.id(paymentID, attemptNumber(v.cycleN, attempt)), Amount: cy.amount, At: moment(v.when(cy.attempted(attempt)))})
+		}
+	}
 
 	// A PayPal failure leaves no sale behind, unless the sale was pending first.
 	if g.Provider == PayPal && v.after(cy.held) && (failed || !v.paid()) {
 		first := c
 		first.ID, first.Status = g.contributionID(v.cycleN, 0), either(failed, "failed", "pending")
+		first.DueAt = moment(v.when(cy.held))
 		cut := slices.IndexFunc(events, func(e Event) bool { return g.events[e.index].step >= cy.paid })
 		if cut >= 0 {
 			first.Events, c.Events = events[:cut], events[cut:]
@@ -221,16 +233,17 @@ func (t *Truth) addCycle(v *view, events []Event) {
 func (t *Truth) addPaid(v *view, c *Contribution) {
 	g := v.g
 	c.PaidAt, c.Refunded = moment(v.paidAt()), v.refunded()
-	c.Payment = Entry{g.id(paymentID, byAttempt(v)), c.Amount, moment(v.when(v.cycle.attempted(v.attempt)))}
+	c.Payment = Entry{g.id(paymentID, byAttempt(v)), onlyIf(g.Provider == Stripe, "succeeded"), c.Amount, moment(v.when(v.cycle.attempted(v.attempt)))}
 	for n, r := range g.refunds {
 		if r.cycle == v.cycleN && v.after(r.opened) {
-			c.Refunds = append(c.Refunds, Entry{g.id(refundID, n), r.amount, moment(v.when(r.opened))})
+			c.Refunds = append(c.Refunds, Entry{g.id(refundID, n), v.ofRefund(n).refundStatus(), r.amount, moment(v.when(r.opened))})
 		}
 	}
 	lost := false
 	for n, d := range g.disputes {
 		if d.cycle == v.cycleN && v.after(d.opened) {
-			c.Disputes = append(c.Disputes, Entry{g.id(disputeID, n), d.amount, moment(v.when(d.opened))})
+			status := either(g.Provider == Stripe, v.ofDispute(n).stripeDisputeStatus(), onlyIf(g.Provider == Razorpay, v.razorpayDisputeStatus()))
+			c.Disputes = append(c.Disputes, Entry{g.id(disputeID, n), status, d.amount, moment(v.when(d.opened))})
 			c.Disputed += onlyIf(d.holds(v.now), d.amount)
 			lost = lost || d.lost && v.after(d.closed)
 		}

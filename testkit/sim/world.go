@@ -56,7 +56,7 @@ type Config struct {
 	Interval   Interval      // default: mostly monthly, with some of the others
 
 	// Eventful scales how often anything but a plain renewal happens: 0 is
-	// never, 1 is like a real charity, and 5 meets every case in a hundred gifts.
+	// never, 1 is like a real charity, and 5 meets every case in two hundred gifts.
 	Eventful float64
 	// Lasting keeps every gift paying until End: none is abandoned, paused,
 	// lapsed, cancelled or completed.
@@ -99,11 +99,7 @@ func New(cfg Config) *World {
 
 	w := &World{Config: cfg, byKey: map[plan]*plan{}, key: mix(cfg.Seed)}
 	for i := range cfg.Gifts {
-		s := w.begin(cfg.Providers[i%len(cfg.Providers)], false)
-		s.vary()
-		s.now += s.rng.Int64N(max(1, seconds(cfg.SignUps)))
-		s.live()
-		s.finish(cfg.End.Unix())
+		w.draw(cfg.Providers[i%len(cfg.Providers)], cfg.Start, cfg.SignUps)
 	}
 	for i := range cfg.OneOffs {
 		s := w.begin(cfg.Providers[i%len(cfg.Providers)], true)
@@ -113,6 +109,18 @@ func New(cfg Config) *World {
 		s.finish(cfg.End.Unix())
 	}
 	return w
+}
+
+// Draw adds a gift whose life the seed decides, but for the time of its sign-up.
+func (w *World) Draw(p Provider, signUp time.Time) *Gift { return w.draw(p, signUp, 0) }
+
+func (w *World) draw(p Provider, from time.Time, within time.Duration) *Gift {
+	s := w.begin(p, false)
+	s.vary()
+	s.now = from.Unix() + s.rng.Int64N(max(1, seconds(within)))
+	s.live()
+	s.finish(w.Config.End.Unix())
+	return s.g
 }
 
 // Tell adds a gift whose life is the script's, starting at Config.Start. It

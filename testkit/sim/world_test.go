@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 )
@@ -55,6 +56,45 @@ func TestASeedDecidesEverything(t *testing.T) {
 	first := stream(1)
 	if !bytes.Equal(first, stream(1)) || bytes.Equal(first, stream(2)) {
 		t.Error("want the same bytes from the same seed, and others from another")
+	}
+}
+
+func TestAnEventfulWorldMeetsEveryStatus(t *testing.T) {
+	w, seen := New(Config{Providers: Providers, Gifts: 600, Eventful: 5}), map[string]bool{}
+	for _, g := range w.Gifts {
+		for _, s := range g.steps {
+			if truth := g.Truth(moment(s.at), Reconciled); truth != nil {
+				seen[string(g.Provider)+" "+truth.Status] = true
+				for _, c := range truth.Contributions {
+					seen[string(g.Provider)+" contribution "+c.Status] = true
+				}
+			}
+		}
+	}
+	const (
+		common = "pending active past_due lapsed paused cancelled "
+		paid   = "pending failed paid partially_refunded refunded disputed charged_back "
+	)
+	for prefix, statuses := range map[string]string{
+		"stripe": common + "trialing", "paypal": common + "completed", "razorpay": common + "completed",
+		"stripe contribution": paid + "void", "paypal contribution": paid, "razorpay contribution": paid,
+	} {
+		for status := range strings.FieldsSeq(statuses) {
+			if !seen[prefix+" "+status] {
+				t.Errorf("no %s is ever %s", prefix, status)
+			}
+		}
+	}
+}
+
+func TestLastingGiftsPayEveryMonth(t *testing.T) {
+	start := time.Date(2015, 1, 31, 9, 0, 0, 0, time.UTC)
+	w := New(Config{Providers: Providers, Gifts: 30, Start: start, End: start.AddDate(10, 0, -3), SignUps: time.Hour, Interval: Monthly, Eventful: 5, Lasting: true})
+	for _, g := range w.Gifts {
+		// A trial can cost the last payment, and so can retries that run past the end.
+		if n := g.Truth(time.Time{}, Webhooks).Totals.Count; n < 119 || n > 120 {
+			t.Errorf("%s paid %d times in ten years", g.ID, n)
+		}
 	}
 }
 
