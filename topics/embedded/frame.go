@@ -26,8 +26,9 @@ type frame struct{ bytes []byte }
 
 var frames = sync.Pool{New: func() any { return new(frame) }}
 
-func (f *frame) release()      { frames.Put(f) }
-func (f *frame) key() kmsg.Key { return kmsg.Key(binary.BigEndian.Uint16(f.bytes[4:])) }
+func (f *frame) release()       { frames.Put(f) }
+func (f *frame) key() kmsg.Key  { return kmsg.Key(binary.BigEndian.Uint16(f.bytes[4:])) }
+func (f *frame) version() int16 { return int16(binary.BigEndian.Uint16(f.bytes[6:])) }
 
 // readFrame reads a frame if accept, given its length and first 8 bytes, agrees.
 func readFrame(r io.Reader, accept func(size int, head []byte) error) (*frame, error) {
