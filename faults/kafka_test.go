@@ -99,9 +99,15 @@ func TestOffsetResetWithKafkasOwnTool(t *testing.T) {
 		pledger.stop()
 		pledger.start("ROLES=ingest,views") // the tool wants the group empty
 		r.spoilDocuments()
-		out, err := kafkaScript("tool", "consumer-groups", "--bootstrap-server", commas(r.brokers), "--group", r.names.Group,
-			"--topic", r.names.Events, "--reset-offsets", "--to-earliest", "--execute")
-		check(t, err)
+		tool := func(args ...string) string {
+			out, err := kafkaScript(append([]string{"tool", "consumer-groups", "--bootstrap-server", commas(r.brokers)}, args...)...)
+			check(t, err)
+			return string(out)
+		}
+		if groups := tool("--list"); !strings.Contains(groups, r.names.Group) {
+			t.Errorf("the group is not listed:\n%s", groups)
+		}
+		out := tool("--group", r.names.Group, "--topic", r.names.Events, "--reset-offsets", "--to-earliest", "--execute")
 		if r.backlog(r.admin()) < int64(len(r.all)) {
 			t.Fatalf("the offsets were not reset:\n%s", out)
 		}

@@ -69,6 +69,8 @@ func (s *session) serve(req *frame) (*frame, error) {
 		return s.changeOffsets(req)
 	case kmsg.DescribeTopicPartitions:
 		return s.describePartitions(req)
+	case kmsg.ListGroups:
+		return s.listGroups(req)
 	case kmsg.ListOffsets:
 		resp, err := s.exchange(req)
 		return resp, errors.Join(err, s.engine.waitForDisk())
@@ -164,23 +166,4 @@ func (s *session) changeOffsets(req *frame) (*frame, error) {
 		return nil, errors.New("consumer offsets could not be written")
 	}
 	return resp, s.engine.syncOffsets()
-}
-
-// describePartitions turns two null lists in kfake's answer into empty ones.
-// Kafka's own tools crash on the nulls, kafka-consumer-groups among them.
-func (s *session) describePartitions(req *frame) (*frame, error) {
-	answer, err := s.exchange(req)
-	if err != nil {
-		return nil, err
-	}
-	resp := kmsg.DescribeTopicPartitionsResponse{Version: req.version()}
-	if err := resp.ReadFrom(answer.bytes[responseBody(&resp):]); err != nil {
-		return nil, err
-	}
-	for _, t := range resp.Topics {
-		for i := range t.Partitions {
-			t.Partitions[i].EligibleLeaderReplicas, t.Partitions[i].LastKnownELR = []int32{}, []int32{}
-		}
-	}
-	return req.answer(&resp), nil
 }
