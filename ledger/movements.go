@@ -20,6 +20,7 @@ func (g *Gift) Movements() []Movement {
 			all[j].Contribution, all[j].Currency = i, c.currency
 		}
 	}
+	all = slices.DeleteFunc(all, func(m Movement) bool { return m.Amount == 0 })
 	slices.SortStableFunc(all, func(a, b Movement) int { return cmp.Compare(a.At, b.At) })
 	return all
 }
