@@ -49,7 +49,7 @@ func (c *cycle) total(e *Entry, p *Payment) {
 		if t.entry.At != e.At {
 			break
 		}
-		if t.ID == p.ID && t.Refunded > p.Refunded && !t.entry.Observed {
+		if t.ID == p.ID && t.Refunded >= p.Refunded && !t.entry.Observed {
 			return
 		}
 	}

@@ -159,6 +159,13 @@ func fingerprint(c *Contribution) uint32 {
 	for _, id := range c.Events {
 		sum = sum*31 + xxhash.Sum64String(id)
 	}
+	// Where events contradict each other, another cycle's can claim a refund away.
+	for _, returns := range [...][]Transaction{c.Refunds, c.Disputes} {
+		for _, t := range returns {
+			sum = sum*31 + xxhash.Sum64String(string(t.ID))
+		}
+		sum *= 31
+	}
 	sum = (sum*31+uint64(c.Amount))*31 + uint64(c.Retained)
 	return uint32(sum ^ sum>>32)
 }

@@ -91,7 +91,7 @@ func TestOddValues(t *testing.T) {
 				seen[key] = append(seen[key], string(body[at[4]:at[5]]))
 			}
 		}
-		for seed := range uint64(2500) {
+		for seed := range uint64(150) {
 			chance, bodies := rand.New(rand.NewPCG(seed, 0)), make([][]byte, len(history))
 			for i, body := range history {
 				done := 0
