@@ -15,7 +15,7 @@ var turns = []sim.Provider{sim.Stripe, sim.PayPal, sim.Stripe, sim.Razorpay}
 func charity(now time.Time) *sim.World {
 	start := now.AddDate(-2, 0, 0)
 	w := sim.New(sim.Config{
-		Seed: 1, Providers: turns, Gifts: 240, OneOffs: 12, Eventful: 1.5, Replayed: 0.005, StripeTestShare: 0.03,
+		Seed: 1, Providers: turns, Gifts: 240, OneOffs: 12, Eventful: 1, Oddities: true, Replayed: 0.005, StripeTestShare: 0.03,
 		Start: start, SignUps: now.Sub(start), End: now.AddDate(0, 1, 0),
 	})
 	for i := 0; i < len(w.Gifts); i += 20 { // some people give twice

@@ -128,7 +128,7 @@ var (
 
 	allDisputes = &collection{disputeID, func(g *Gift, add func(int32, int)) {
 		for n, d := range g.disputes {
-			add(d.opened, n)
+			add(either(g.Provider == PayPal && d.sudden(), never, d.opened), n)
 		}
 	}, (*view).ofDispute}
 

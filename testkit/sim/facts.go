@@ -41,9 +41,9 @@ func (g *Gift) Facts(at time.Time) []Fact {
 			}
 		case refundOpen:
 			add("contribution.refunded", g.id(refundID, int(s.n)), s.at, now < g.refunds[s.n].failed)
-		case disputeOpen, disputeEscalate:
+		case disputeOpen, disputeEscalate, disputeClose:
 			if d := &g.disputes[s.n]; d.escalated == i {
-				add("contribution.disputed", g.id(disputeID, int(s.n)), s.at, d.holds(now))
+				add("contribution.disputed", g.disputeID(int(s.n)), s.at, d.holds(now))
 			}
 		case change:
 			add("subscription.updated", "", s.at, g.last(change, now) == i && status != "pending")

@@ -19,7 +19,8 @@ type Gift struct {
 	quantity int64
 	shape    Shape
 	trialEnd int64
-	term     int // the number of payments promised, or 0 for no end
+	moved    int32 // the step at which the donor took a new e-mail address
+	term     int   // the number of payments promised, or 0 for no end
 
 	// A life is a list of steps. Every other record says at which steps it
 	// changed, so any object can be shown as it was after any step.
@@ -54,6 +55,7 @@ const (
 	pause
 	resume
 	change
+	move
 	scheduleEnd
 	end
 	refundOpen
@@ -63,6 +65,7 @@ const (
 	disputeEscalate
 	disputeReview
 	disputeClose
+	disputeOverturn
 )
 
 type step struct {
@@ -109,6 +112,7 @@ type cycle struct {
 	opened, issued, held, paid, closed int32
 	voided                             bool // closed by voiding, not by writing off
 	lateCapture                        bool // the last failed attempt is the one that was paid
+	outside                            bool // paid, but not through the provider
 }
 
 // payer returns the number of the attempt that pays the cycle.
@@ -135,7 +139,7 @@ func (c *cycle) attempted(attempt int) int32 {
 		return c.held
 	case attempt < len(c.fails):
 		return c.fails[attempt]
-	case attempt == c.payer():
+	case attempt == c.payer() && !c.outside:
 		return c.paid
 	}
 	return never
@@ -152,12 +156,20 @@ type refund struct {
 type dispute struct {
 	amount                                     int64
 	cycle, opened, escalated, reviewed, closed int32 // an inquiry until escalated
+	overturned                                 int32
 	lost                                       bool
 }
 
+func (d *dispute) lostAfter(step int32) bool {
+	return d.lost && d.closed <= step && step < d.overturned
+}
+
+// sudden tells that the money was taken back with no dispute before it.
+func (d *dispute) sudden() bool { return d.opened == d.closed }
+
 // holds tells whether the dispute keeps money from the charity after a step.
 func (d *dispute) holds(step int32) bool {
-	return d.escalated <= step && (step < d.closed || d.lost)
+	return d.escalated <= step && (step < d.closed || d.lostAfter(step))
 }
 
 // stepAt returns the last step no later than a time, or -1.
@@ -217,6 +229,14 @@ func (g *Gift) settled(c *cycle) (int64, *currency) {
 		return c.amount * usd.perDollar / in.perDollar, usd
 	}
 	return c.amount, in
+}
+
+// emailAfter returns the donor's address after a step.
+func (g *Gift) emailAfter(step int32) string {
+	if step < g.moved {
+		return g.Donor.Email
+	}
+	return "new." + g.Donor.Email
 }
 
 // coin is a choice that is fixed for a gift and a number.

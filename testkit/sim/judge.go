@@ -156,9 +156,6 @@ func (d document) owner(t *Truth) {
 	if g.Provider != Razorpay || t.ProviderStatus != "created" && t.ProviderStatus != "expired" {
 		d.text("donor.id", g.Donor.ID)
 	}
-	if t.DonorEmail != "" {
-		d.text("donor.email", t.DonorEmail)
-	}
 	if t.DonorName != "" {
 		d.text("donor.name", t.DonorName)
 	}
@@ -168,6 +165,9 @@ func (d document) subscription(t *Truth) {
 	g := t.Gift
 	d.owner(t)
 	d.text("id", g.ID)
+	if t.DonorEmail != "" {
+		d.text("donor.email", t.DonorEmail)
+	}
 	d.text("status", t.Status)
 	d.text("provider_status", t.ProviderStatus)
 	d.text("plan", t.Plan)
@@ -247,6 +247,9 @@ func (d document) contributions(t *Truth, bodies [][]byte) {
 
 func (d document) contribution(t *Truth, c *Contribution) {
 	d.owner(t)
+	if t.DonorEmail == t.Gift.Donor.Email { // once there are two, a contribution may show either
+		d.text("donor.email", t.DonorEmail)
+	}
 	d.text("subscription_id", t.Gift.ID)
 	d.text("status", c.Status)
 	d.text("currency", c.Currency)
@@ -258,6 +261,8 @@ func (d document) contribution(t *Truth, c *Contribution) {
 	if !c.PaidAt.IsZero() {
 		d.numberOrNull("fee", c.Fee)
 		d.text("fee_currency", c.FeeCurrency)
+	}
+	if c.Payment.ID != "" {
 		d.entry("payments", c.Payment)
 	}
 	for _, e := range c.Declined {

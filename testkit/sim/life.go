@@ -14,6 +14,9 @@ func (s *Story) happens(p float64) bool { return s.chance(min(p*s.g.world.Config
 // interrupts is happens, for what stops a gift's payments.
 func (s *Story) interrupts(p float64) bool { return !s.g.world.Config.Lasting && s.happens(p) }
 
+// oddly is happens, for what only a world with Oddities has.
+func (s *Story) oddly(p float64) bool { return s.g.world.Config.Oddities && s.happens(p) }
+
 func (s *Story) between(low, high int64) int64 { return low + s.rng.Int64N(high-low+1) }
 
 // vary draws the gift's currency, amount and interval.
@@ -80,6 +83,10 @@ func (s *Story) betweenPayments() bool {
 	if s.terms.state != active {
 		return true
 	}
+	if s.oddly(0.004) {
+		s.dawdle()
+		s.Move()
+	}
 	changed := s.happens(0.015)
 	if changed {
 		s.dawdle()
@@ -115,6 +122,11 @@ func (s *Story) renewal() bool {
 	gap := time.Duration(min(3*day, (s.terms.periodEnd-s.terms.periodStart)/6)) * time.Second
 	if s.g.Provider == Razorpay {
 		gap = min(gap, 24*time.Hour)
+	}
+	if s.oddly(0.004) {
+		s.Wait(gap)
+		s.PayOutside()
+		return true
 	}
 	if s.happens(0.02) {
 		s.StartDebit()
@@ -153,6 +165,8 @@ func (s *Story) aftermath(p Payment) {
 		s.later(s.between(60, 20*day), func() { s.giveBack(p) })
 	case s.happens(0.006):
 		s.later(s.between(2*day, 70*day), func() { s.quarrel(p) })
+	case s.oddly(0.002):
+		s.later(s.between(2*day, 40*day), func() { s.Reverse(p) })
 	case s.g.Provider == PayPal && s.happens(0.01):
 		s.later(9*day, func() { s.Release(p) })
 	}
@@ -178,7 +192,11 @@ func (s *Story) quarrel(p Payment) {
 		if s.chance(0.6) {
 			s.later(s.between(day, 6*day), func() { s.Contest(d) })
 		}
-		s.later(s.between(7*day, 50*day), func() { pick(s, s.Win, s.Lose)(d) })
+		s.later(s.between(7*day, 50*day), func() {
+			if pick(s, s.Win, s.Lose)(d); s.oddly(0.1) {
+				s.later(20*day, func() { s.WinLate(d) })
+			}
+		})
 	}
 	if s.chance(0.65) {
 		decide(s.ChargeBack(p))
@@ -231,6 +249,16 @@ var Histories = []History{
 	{"inquiry", paidThen(func(s *Story, p Payment) { s.Inquire(p) })},
 	{"dispute won", paidThen(func(s *Story, p Payment) { d := s.ChargeBack(p); s.Wait(time.Hour); s.Win(d) })},
 	{"dispute lost", paidThen(func(s *Story, p Payment) { d := s.ChargeBack(p); s.Wait(time.Hour); s.Lose(d) })},
+	{"won after all", paidThen(func(s *Story, p Payment) {
+		d := s.ChargeBack(p)
+		s.Wait(time.Hour)
+		s.Lose(d)
+		s.Wait(time.Hour)
+		s.WinLate(d)
+	})},
+	{"reversed", paidThen(func(s *Story, p Payment) { s.Reverse(p) })},
+	{"paid outside", paidThen(func(s *Story, _ Payment) { s.Renew(); s.Wait(time.Hour); s.PayOutside() })},
+	{"new address", paidThen(func(s *Story, _ Payment) { s.Move(); s.Renew(); s.Pay() })},
 }
 
 func paidThen(rest func(*Story, Payment)) func(*Story) {

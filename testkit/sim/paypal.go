@@ -67,7 +67,7 @@ func announcePayPal(g *Gift, now int32, send func(...*eventKind)) {
 		send(ppSuspended)
 	case resume:
 		send(either(g.coin(s.at), ppActivated, ppReactivated))
-	case change:
+	case change, move:
 		send(ppUpdated)
 	case end:
 		send(either(g.termsAt(now).state == completed, ppExpired, ppCancelled))
@@ -78,7 +78,10 @@ func announcePayPal(g *Gift, now int32, send func(...*eventKind)) {
 	case disputeEscalate, disputeReview:
 		send(ppDisputeUpdated)
 	case disputeClose:
-		if send(ppDisputeResolved); g.disputes[s.n].lost {
+		if !g.disputes[s.n].sudden() {
+			send(ppDisputeResolved)
+		}
+		if g.disputes[s.n].lost {
 			giveBack(ppSaleReversed, ppCaptureReversed)
 		}
 	}
@@ -89,7 +92,7 @@ func (v *view) paypalStatusUpdated() int64 {
 }
 
 func (v *view) paypalUpdated() int64 {
-	return max(v.paypalStatusUpdated(), v.g.unchangedSince(v.now, func(a, b *terms) bool { return a.plan == b.plan }))
+	return max(v.paypalStatusUpdated(), v.when(v.g.moved), v.g.unchangedSince(v.now, func(a, b *terms) bool { return a.plan == b.plan }))
 }
 
 // lastCycle returns the cycle of the latest step of an action.
@@ -219,7 +222,7 @@ var (
 
 	paypalSubscription = `{"id":"$subscription","status":"$status","status_update_time":$statusUpdated,"plan_id":"$plan",
 	"plan_overridden":false,"custom_id":"$reference","start_time":$signedUp,"quantity":"$quantity",
-	"subscriber":{"name":{"given_name":"$given","surname":"$family"},"email_address":"$email","payer_id":"$customer"},
+	"subscriber":{"name":{"given_name":"$given","surname":"$family"},"email_address":"$emailNow","payer_id":"$customer"},
 	<approved>"billing_info":{"outstanding_balance":{"currency_code":"$currency","value":"0.0"},
 	"cycle_executions":[{"tenure_type":"REGULAR","sequence":1,"cycles_completed":$paidCount,"cycles_remaining":0,"total_cycles":0}],
 	<everPaid>"last_payment":{"amount":` + paypalMoney("$lastPaidAmount") + `,"time":$lastPaidAt},</>

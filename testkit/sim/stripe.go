@@ -80,7 +80,9 @@ func announceStripe(g *Gift, now int32, send func(...*eventKind)) {
 	case hold:
 		send(stChargePending)
 	case pay:
-		if send(stChargeSucceeded, stIntentSucceeded, stInvoiceUpdated, stPaid, stSucceeded); g.basilAt(s.at) {
+		if g.cycles[s.cycle].outside {
+			send(stInvoiceUpdated, stPaid)
+		} else if send(stChargeSucceeded, stIntentSucceeded, stInvoiceUpdated, stPaid, stSucceeded); g.basilAt(s.at) {
 			send(stLinked)
 		}
 	case fail:
@@ -105,6 +107,8 @@ func announceStripe(g *Gift, now int32, send func(...*eventKind)) {
 		if send(stDisputeClosed); g.disputes[s.n].escalated < now && !g.disputes[s.n].lost {
 			send(stFundsReinstated)
 		}
+	case disputeOverturn:
+		send(stDisputeClosed, stFundsReinstated)
 	}
 	if was != is {
 		send(either(is.endedAt != 0 && is.state != abandoned, stDeleted, stUpdated))
@@ -134,7 +138,13 @@ func (v *view) stripeInvoiceStatus() string {
 }
 
 func (v *view) stripeLinkStatus() string {
-	return either(v.paid(), "paid", either(v.stripeInvoiceStatus() == "void", "canceled", "open"))
+	return either(v.collected(), "paid", either(v.intentCancelled(), "canceled", "open"))
+}
+
+func (v *view) collected() bool { return v.paid() && !v.cycle.outside }
+
+func (v *view) intentCancelled() bool {
+	return v.stripeInvoiceStatus() == "void" || v.paid() && v.cycle.outside
 }
 
 func (v *view) stripeDisputeStatus() string {
@@ -142,7 +152,7 @@ func (v *view) stripeDisputeStatus() string {
 	case !v.after(d.escalated):
 		return either(v.after(d.closed), "warning_closed", "warning_needs_response")
 	case v.after(d.closed):
-		return either(d.lost, "lost", "won")
+		return either(v.lost(), "lost", "won")
 	}
 	return either(v.after(v.dispute.reviewed), "under_review", "needs_response")
 }
@@ -195,6 +205,8 @@ var stripeDialect = &dialect{
 		"attemptsBefore":      number(func(v *view) int64 { return int64(v.previous().attempts()) }),
 		"attempted":           flag(func(v *view) bool { return v.paid() || v.attempts() > 0 }),
 		"paid":                flag((*view).paid),
+		"outside":             flag(func(v *view) bool { return v.paid() && v.cycle.outside }),
+		"amountCharged":       money(func(v *view) int64 { return onlyIf(v.collected(), v.cycle.amount) }),
 		"latestCharge":        ident(paymentID, func(v *view) int { return attemptNumber(v.cycleN, v.attempts()-1) }),
 		"nextAttempt":         date(func(v *view) int64 { return onlyIf(v.cycleN == v.terms.latest, v.retryAt()) }),
 		"voidedAt":            date(func(v *view) int64 { return onlyIf(v.cycle.voided, v.when(v.cycle.closed)) }),
@@ -238,7 +250,8 @@ var stripeDialect = &dialect{
 		"issued":     func(v *view) bool { return v.after(v.cycle.issued) },
 		"payable":    func(v *view) bool { return v.after(v.cycle.issued) && v.cycle.amount > 0 },
 		"charged":    func(v *view) bool { return v.attempts() > 0 },
-		"voided":     func(v *view) bool { return v.cycle.voided && v.after(v.cycle.closed) },
+		"voided":     (*view).intentCancelled,
+		"collected":  (*view).collected,
 		"bounced":    func(v *view) bool { return v.after(v.refund.failed) },
 		"contested":  func(v *view) bool { return v.after(v.dispute.reviewed) },
 

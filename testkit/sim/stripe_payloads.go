@@ -10,7 +10,7 @@ func stripeEnvelope(object string) string {
 }
 
 const stripeCustomer = `{"id":"$customer","object":"customer","address":null,"balance":0,"created":$signedUp,
-	"currency":"$currency","default_source":null,"delinquent":false,"description":null,"discount":null,"email":"$email",
+	"currency":"$currency","default_source":null,"delinquent":false,"description":null,"discount":null,"email":"$emailNow",
 	"invoice_prefix":"GIFT","invoice_settings":{"custom_fields":null,"default_payment_method":"$method","footer":null,
 	"rendering_options":null},"livemode":$live,"metadata":{},"name":"$name","next_invoice_sequence":1,"phone":null,
 	"preferred_locales":[],"shipping":null,"tax_exempt":"none","test_clock":null}`
@@ -72,7 +72,7 @@ const stripeLine = `{"id":"$line","object":"line_item","amount":$amount,"currenc
 	"subscription":"$subscription","subscription_item":"$item","tax_amounts":[],"tax_rates":[],"type":"subscription"</>}`
 
 const stripeInvoice = `$billed{"id":"$invoice","object":"invoice","account_country":"US","account_name":"Example Charity",
-	"account_tax_ids":null,"amount_due":$amount,<basil>"amount_overpaid":0,</>"amount_paid":$amountPaid,
+	"account_tax_ids":null,"amount_due":$amount,<basil>"amount_overpaid":0,</>"amount_paid":<basil>$amountPaid<else>$amountCharged</>,
 	"amount_remaining":$amountOwed,"amount_shipping":0,"application":null,"attempt_count":$attempts,"attempted":$attempted,
 	"auto_advance":<paid>false<else>true</>,"automatic_tax":{"disabled_reason":null,"enabled":false,"liability":null,"status":null},
 	"automatically_finalizes_at":null,"billing_reason":"subscription_<firstCycle>create<else>cycle</>",
@@ -89,7 +89,7 @@ const stripeInvoice = `$billed{"id":"$invoice","object":"invoice","account_count
 	<basil>"parent":{"quote_details":null,"subscription_details":{"metadata":` + stripeMetadata + `,"subscription":"$subscription"},
 	"type":"subscription_details"},
 	<withPayments>"payments":{"object":"list","data":<payable>[` + stripeInvoicePayment + `]<else>[]</>,"has_more":false,"url":"/v1/invoice_payments"},</>
-	<else>"paid":$paid,"paid_out_of_band":false,"payment_intent":<payable>"$intent"<else>null</>,</>
+	<else>"paid":$paid,"paid_out_of_band":$outside,"payment_intent":<payable>"$intent"<else>null</>,</>
 	"payment_settings":{"default_mandate":null,"payment_method_options":null,"payment_method_types":null},
 	"period_end":$cycleStart,"period_start":$cycleStart,"post_payment_credit_notes_amount":0,"pre_payment_credit_notes_amount":0,
 	"receipt_number":null,"rendering":null,"shipping_cost":null,"shipping_details":null,"starting_balance":0,
@@ -103,15 +103,15 @@ const stripeInvoice = `$billed{"id":"$invoice","object":"invoice","account_count
 const stripeInvoiceBefore = `,"previous_attributes":{"attempt_count":$attemptsBefore
 	<paid>,"amount_paid":0,"amount_remaining":$amount,"status":"$invoiceStatusBefore","status_transitions":{"paid_at":null}</>}`
 
-const stripeInvoicePayment = `{"id":"$link","object":"invoice_payment","amount_paid":<paid>$amount<else>null</>,
+const stripeInvoicePayment = `{"id":"$link","object":"invoice_payment","amount_paid":<collected>$amount<else>null</>,
 	"amount_requested":$amount,"created":$issuedAt,"currency":"$currency","invoice":"$invoice","is_default":true,"livemode":$live,
 	"payment":{"payment_intent":"$intent","type":"payment_intent"},"status":"$linkStatus",
-	"status_transitions":{"canceled_at":$voidedAt,"paid_at":$paidAt}}`
+	"status_transitions":{"canceled_at":$voidedAt,"paid_at":<collected>$paidAt<else>null</>}}`
 
 const stripeInvoiceLink = `<basil><else>"invoice":<oneOff>null<else>"$invoice"</>,</>`
 
 const stripeIntent = `{"id":"$intent","object":"payment_intent","amount":$amount,"amount_capturable":0,"amount_details":{"tip":{}},
-	"amount_received":$amountPaid,"application":null,"application_fee_amount":null,"automatic_payment_methods":null,
+	"amount_received":$amountCharged,"application":null,"application_fee_amount":null,"automatic_payment_methods":null,
 	"canceled_at":$voidedAt,"cancellation_reason":null,"capture_method":"automatic","client_secret":null,
 	"confirmation_method":"automatic","created":<oneOff>$openedAt<else>$issuedAt</>,"currency":"$currency","customer":"$customer",
 	"description":"<oneOff>Donation<else>Subscription update</>",` + stripeInvoiceLink + `
@@ -121,7 +121,7 @@ const stripeIntent = `{"id":"$intent","object":"payment_intent","amount":$amount
 	"payment_method":"$method","payment_method_options":{"card":{"installments":null,"mandate_options":null,"network":null,
 	"request_three_d_secure":"automatic"}},"payment_method_types":["card"],"processing":null,"receipt_email":null,"review":null,
 	"setup_future_usage":null,"shipping":null,"source":null,"statement_descriptor":null,"statement_descriptor_suffix":null,
-	"status":"<paid>succeeded<else><voided>canceled<else>requires_payment_method</></>","transfer_data":null,"transfer_group":null}`
+	"status":"<collected>succeeded<else><voided>canceled<else>requires_payment_method</></>","transfer_data":null,"transfer_group":null}`
 
 const stripeBalance = `{"id":"$balance","object":"balance_transaction","amount":$settled,"available_on":$paidAt,"created":$paidAt,
 	"currency":"$feeCurrency","description":null,"exchange_rate":null,"fee":$fee,"fee_details":[{"amount":$fee,"application":null,

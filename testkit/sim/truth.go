@@ -29,7 +29,7 @@ type Truth struct {
 	StatusSince                          time.Time
 	FailureCount                         int
 	NextRetryAt                          time.Time
-	DonorEmail, DonorName                string
+	DonorEmail, DonorName                string // empty where the truth is silent
 
 	Plan, Currency string
 	Amount         int64
@@ -50,7 +50,7 @@ type Contribution struct {
 	ID, Status, Currency, FeeCurrency         string
 	Amount, Refunded, Disputed, Retained, Fee int64
 	DueAt, PaidAt                             time.Time
-	Payment                                   Entry   // the attempt that succeeded
+	Payment                                   Entry   // the attempt that succeeded, if one did
 	Declined                                  []Entry // the attempts that failed; a ledger may not have seen each
 	Refunds, Disputes                         []Entry
 	Events                                    []Event
@@ -93,7 +93,7 @@ func (g *Gift) Truth(at time.Time, grade Grade) *Truth {
 		t.Amount, t.Currency, t.Interval = v.plan.unit*g.quantity, v.plan.currency.code, v.plan.interval
 	}
 	if g.Provider != Razorpay || len(t.Contributions) > 0 {
-		t.DonorEmail = g.Donor.Email
+		t.DonorEmail = g.emailSeen(now, seen.history)
 	}
 	if g.Provider != Razorpay || t.Totals.Count > 0 {
 		t.DonorName = g.Donor.Name
@@ -187,6 +187,26 @@ func (g *Gift) contributionID(cycle int32, attempt int) string {
 	return g.id(invoiceID, int(cycle))
 }
 
+// disputeID names a dispute, or the reversal where PayPal has only that.
+func (g *Gift) disputeID(n int) string {
+	return g.id(either(g.Provider == PayPal && g.disputes[n].sudden(), reversalID, disputeID), n)
+}
+
+// emailSeen returns the address that the newest events hold, or "" where an
+// event about an earlier payment has brought the old one back.
+func (g *Gift) emailSeen(now int32, history []Event) string {
+	if g.Provider == PayPal || now < g.moved {
+		return g.emailAfter(now)
+	}
+	email := ""
+	for _, e := range history {
+		if s := &g.steps[g.events[e.index].step]; g.events[e.index].kind.scope&ofCycle != 0 {
+			email = onlyIf(g.cycles[s.cycle].opened > g.moved, g.emailAfter(now))
+		}
+	}
+	return email
+}
+
 // paidAt is the payment's date, which at PayPal is when the sale began.
 func (v *view) paidAt() int64 {
 	return v.when(either(v.g.Provider == PayPal, v.cycle.attempted(v.attempt), v.cycle.paid))
@@ -233,7 +253,9 @@ func (t *Truth) addCycle(v *view, events []Event) {
 func (t *Truth) addPaid(v *view, c *Contribution) {
 	g := v.g
 	c.PaidAt, c.Refunded = moment(v.paidAt()), v.refunded()
-	c.Payment = Entry{g.id(paymentID, byAttempt(v)), onlyIf(g.Provider == Stripe, "succeeded"), c.Amount, moment(v.when(v.cycle.attempted(v.attempt)))}
+	if v.captured() {
+		c.Payment = Entry{g.id(paymentID, byAttempt(v)), onlyIf(g.Provider == Stripe, "succeeded"), c.Amount, moment(v.when(v.cycle.attempted(v.attempt)))}
+	}
 	for n, r := range g.refunds {
 		if r.cycle == v.cycleN && v.after(r.opened) {
 			c.Refunds = append(c.Refunds, Entry{g.id(refundID, n), v.ofRefund(n).refundStatus(), r.amount, moment(v.when(r.opened))})
@@ -243,9 +265,9 @@ func (t *Truth) addPaid(v *view, c *Contribution) {
 	for n, d := range g.disputes {
 		if d.cycle == v.cycleN && v.after(d.opened) {
 			status := either(g.Provider == Stripe, v.ofDispute(n).stripeDisputeStatus(), onlyIf(g.Provider == Razorpay, v.razorpayDisputeStatus()))
-			c.Disputes = append(c.Disputes, Entry{g.id(disputeID, n), status, d.amount, moment(v.when(d.opened))})
+			c.Disputes = append(c.Disputes, Entry{g.disputeID(n), status, d.amount, moment(v.when(d.opened))})
 			c.Disputed += onlyIf(d.holds(v.now), d.amount)
-			lost = lost || d.lost && v.after(d.closed)
+			lost = lost || d.lostAfter(v.now)
 		}
 	}
 	c.Retained = c.Amount - c.Refunded - c.Disputed
@@ -259,7 +281,7 @@ func (t *Truth) addPaid(v *view, c *Contribution) {
 	default:
 		c.Status = "paid"
 	}
-	if g.Provider != Stripe || t.Grade == Reconciled {
+	if g.Provider != Stripe || t.Grade == Reconciled && v.captured() {
 		fee, in := g.fee(v.cycle)
 		c.Fee, c.FeeCurrency = fee, in.code
 	}

@@ -54,10 +54,10 @@ func (v *view) after(step int32) bool { return step <= v.now }
 func (v *view) when(step int32) int64 { return v.g.when(step, v.now) }
 func (v *view) before() *terms        { return v.g.termsAt(v.now - 1) }
 func (v *view) paid() bool            { return v.after(v.cycle.paid) }
-func (v *view) captured() bool        { return v.paid() && v.attempt == v.cycle.payer() }
+func (v *view) captured() bool        { return v.paid() && v.attempt == v.cycle.payer() && !v.cycle.outside }
 func (v *view) declined() bool        { return !v.captured() && v.attempt < v.cycle.failuresBy(v.now) }
 func (v *view) fee() int64            { fee, _ := v.g.fee(v.cycle); return fee }
-func (v *view) lost() bool            { return v.after(v.dispute.closed) && v.dispute.lost }
+func (v *view) lost() bool            { return v.dispute.lostAfter(v.now) }
 
 // refunded is the running total on the payment.
 func (v *view) refunded() int64 { return onlyIf(v.captured(), v.g.refunded(v.cycleN, v.now)) }
@@ -136,7 +136,8 @@ var commonFields = map[string]field{
 
 	"subscription": text(func(v *view) string { return v.g.ID }),
 	"customer":     text(func(v *view) string { return v.g.Donor.ID }),
-	"email":        text(func(v *view) string { return v.g.Donor.Email }),
+	"email":        text(func(v *view) string { return v.g.emailAfter(v.cycle.opened) }),
+	"emailNow":     text(func(v *view) string { return v.g.emailAfter(v.now) }),
 	"name":         text(func(v *view) string { return v.g.Donor.Name }),
 	"reference":    text(func(v *view) string { return v.g.Donor.Reference }),
 	"method":       ident(methodID, byGift),

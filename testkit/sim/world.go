@@ -61,6 +61,9 @@ type Config struct {
 	// Lasting keeps every gift paying until End: none is abandoned, paused,
 	// lapsed, cancelled or completed.
 	Lasting bool
+	// Oddities adds rarer turns: invoices paid outside the provider, money taken
+	// back with no dispute before it, lost disputes won after all, and new e-mail addresses.
+	Oddities bool
 
 	Shape     Shape
 	AllEvents bool    // also send event types that the set-up pages do not ask for
@@ -134,7 +137,7 @@ func (w *World) Tell(p Provider, script func(*Story)) *Gift {
 
 func (w *World) begin(p Provider, oneOff bool) *Story {
 	cfg := &w.Config
-	g := &Gift{Provider: p, world: w, index: len(w.all), oneOff: oneOff, quantity: 1, shape: cfg.Shape}
+	g := &Gift{Provider: p, world: w, index: len(w.all), oneOff: oneOff, quantity: 1, moved: never, shape: cfg.Shape}
 	s := &Story{g: g, now: cfg.Start.Unix(), rng: rand.New(rand.NewPCG(w.key, mix(uint64(g.index))))}
 	g.ID = g.id(subscriptionID, 0)
 	g.Live = !slices.Contains(cfg.TestMode, p) && (p != Stripe || !s.chance(cfg.StripeTestShare))

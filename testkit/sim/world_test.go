@@ -9,7 +9,7 @@ import (
 )
 
 func busyWorld(seed uint64) *World {
-	return New(Config{Seed: seed, Providers: Providers, Gifts: 150, OneOffs: 9, Eventful: 5, AllEvents: true, Replayed: 0.02})
+	return New(Config{Seed: seed, Providers: Providers, Gifts: 150, OneOffs: 9, Eventful: 5, Oddities: true, AllEvents: true, Replayed: 0.02})
 }
 
 func TestEveryBodyIsJSONUnderItsOwnID(t *testing.T) {
