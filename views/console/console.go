@@ -74,6 +74,7 @@ func Register(port *views.Port, config Config) {
 	signedIn.GET("/reconciliations", con.showReports)
 	signedIn.GET("/reconciliations/:id", con.showReport)
 	signedIn.GET("/downloads", con.showDownloads)
+	signedIn.GET("/downloads/:kind", con.download)
 
 	gift := signedIn.Group("/subscriptions/:provider/:id")
 	gift.GET("", con.withGift(con.showGift))

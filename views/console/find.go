@@ -49,8 +49,8 @@ func (con *console) badFilter(c *gin.Context, why string) {
 
 // filter is a menu in the search form.
 type filter struct {
-	Name, Label, Any, Chosen string
-	Options                  []option
+	Name, Label, Chosen string
+	Options             []option
 }
 
 type findPage struct {
@@ -72,9 +72,9 @@ type foundGift struct {
 func (con *console) showFind(c *gin.Context) {
 	now := con.Now()
 	p := findPage{Search: typed(c, "q"), Filters: []filter{
-		{Name: "status", Label: "Status", Any: "Any status", Options: statuses},
-		{Name: "provider", Label: "Provider", Any: "Any provider", Options: con.providers()},
-		{Name: "mode", Label: "Show", Any: "Real and test", Options: modes},
+		{Name: "status", Label: "Status", Options: statuses},
+		{Name: "provider", Label: "Provider", Options: con.providers()},
+		{Name: "mode", Label: "Show", Options: modes},
 	}}
 	for i := range p.Filters {
 		f, ok := &p.Filters[i], false

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	paymentsPerPage = 24
+	paymentsPerPage = 12
 	eventsPerPage   = 40
 )
 
@@ -33,6 +34,7 @@ type giftPage struct {
 	Why         explanation
 	WhyLink     string
 	Overdue     bool
+	Expected    ledger.Time
 	Twice       verdict
 	Totals      [][]total
 	Payments    []payment
@@ -41,6 +43,8 @@ type giftPage struct {
 	Failures []ledger.Failure
 	Timeline timeline
 	Others   []about
+	// References are the provider's metadata, such as the donor's ID in a CRM.
+	References map[string]json.RawMessage
 }
 
 type timeline struct {
@@ -82,9 +86,10 @@ func (con *console) showGift(c *gin.Context, g *ledger.Gift) {
 	s, now := &g.Subscription, ledger.TimeOf(con.Now())
 	p := giftPage{
 		Gift: aboutGift(g), Why: explain(g, now), WhyLink: eventPath(s, s.StatusEvent), Overdue: index.Overdue(s, con.Now()),
-		Twice: chargedTwice(g, others), Timeline: timelineOf(c, g, g.History),
+		Expected: index.Expected(s), Twice: chargedTwice(g, others), Timeline: timelineOf(c, g, g.History),
 		PaymentPage: paginate(c, "payments", len(g.Contributions), paymentsPerPage),
 	}
+	_ = json.Unmarshal(s.Metadata, &p.References) // an object, or nothing
 	if !complete {
 		p.Twice.Notes = append(p.Twice.Notes, "This donor has many gifts, and only "+number(len(others))+" of the others were compared.")
 	}

@@ -93,11 +93,12 @@ func TestChargedTwiceIsAnsweredOutright(t *testing.T) {
 
 	v := visitor{t: t, origin: p.ViewsURL()}
 	shown := v.get(pathOf(repeated), http.StatusOK).
-		says("No. Each of this gift’s 2 payments was charged once.", "Stripe sent its news of 2 payments more than once", "Sent twice, counted once")
+		says("No. Each of this gift’s 2 payments was charged once.", "Stripe sent its news of 2 payments more than once", "Sent twice, counted once", repeated.Donor.Reference).
+		omits("Charged again")
 	if n := strings.Count(shown.text(), "Payment of $25.00 received"); n != 2 {
 		t.Errorf("the timeline shows %d payments, not 2", n)
 	}
-	shown = v.get(pathOf(double), http.StatusOK).says("Yes. One payment was charged more than once.", "charged twice, for $50.00 in all. Nothing has been refunded.")
+	shown = v.get(pathOf(double), http.StatusOK).says("Yes. One payment was charged more than once.", "charged twice, for $50.00 in all.", "Nothing has been refunded.", "Charged again for the same payment: $25.00")
 	v.get(shown.link("See this payment"), http.StatusOK).says("again")
 	shown = v.get(pathOf(first), http.StatusOK).says("Yes, through separate gifts.", "through PayPal")
 	if got := shown.link("See the other gift"); got != pathOf(second) {
@@ -164,4 +165,25 @@ func TestLongHistoryIsPagedAndLosesNoEvent(t *testing.T) {
 		t.Errorf("the pages show %d events of %d", len(seen), want)
 	}
 	v.get(pathOf(w.Gifts[0])+"?timeline=99999999999999999999&payments=-3", http.StatusOK)
+}
+
+func TestEverySimulatedLifeReadsWell(t *testing.T) {
+	w := sim.New(sim.Config{Seed: 3, Providers: sim.Providers, Gifts: 150, Eventful: 5, Replayed: 0.05, AllEvents: true})
+	v := consoleOf(t, w)
+	for _, g := range w.Gifts {
+		if g.Truth(time.Time{}, sim.Webhooks) == nil {
+			continue
+		}
+		answer := v.Get(pathOf(g))
+		text := textOf(answer.Body.String())
+		if answer.Code != http.StatusOK || !strings.HasPrefix(textOf(lead.FindString(answer.Body.String())), "This gift ") {
+			t.Fatalf("%s: %d %s", g.ID, answer.Code, text)
+		}
+		// The simulator charges nobody twice, however often it reports a payment.
+		for _, wrong := range []string{"%!", "on Not known", "since Not known", "charged more than once", "Charged again", "separate gifts"} {
+			if strings.Contains(text, wrong) {
+				t.Errorf("%s says %q:\n%s", g.ID, wrong, text)
+			}
+		}
+	}
 }

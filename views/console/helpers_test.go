@@ -147,12 +147,12 @@ func sendEdited(t testing.TB, p *testkit.Pledger, events []sim.Event, oldnew ...
 }
 
 // chargeAgain delivers a second successful charge for a Stripe gift's first invoice.
-func chargeAgain(t testing.TB, p *testkit.Pledger, g *sim.Gift) {
+func chargeAgain(t testing.TB, p *testkit.Pledger, g *sim.Gift, oldnew ...string) {
 	t.Helper()
 	charge := g.Truth(g.Events()[len(g.Events())-1].At(), sim.Webhooks).Contributions[0].Payment.ID
 	for _, e := range g.Events() {
 		if e.Type() == "charge.succeeded" {
-			sendEdited(t, p, []sim.Event{e}, e.ID(), e.ID()+"again", charge, charge+"again")
+			sendEdited(t, p, []sim.Event{e}, append(oldnew, e.ID(), e.ID()+"again", charge, charge+"again")...)
 			return
 		}
 	}

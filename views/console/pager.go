@@ -23,7 +23,7 @@ func paginate(c *gin.Context, name string, total, size int) pager {
 	page, _ := strconv.Atoi(typed(c, name))
 	page = min(max(page, 1), last)
 	p := pager{From: max(0, total-page*size), To: total - (page-1)*size}
-	p.Summary = fmt.Sprintf("%s to %s of %s", number(p.From+1), number(p.To), number(total))
+	p.Summary = fmt.Sprintf("Showing %s to %s of %s", number(p.From+1), number(p.To), number(total))
 	add := func(text string, to int, offered bool) {
 		if offered {
 			p.Links = append(p.Links, link{Text: text, URL: withQuery(c, name, strconv.Itoa(to)) + "#" + name})

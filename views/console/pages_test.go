@@ -63,7 +63,7 @@ func TestFindAGift(t *testing.T) {
 	finds("q="+url.QueryEscape(strings.ToLower(lapsed.Donor.Name)), lapsed)
 	finds("status=Lapsed&provider=stripe", lapsed).says("1 gift ")
 	finds("overdue=true", silent).says("2 gifts", "Overdue").omits(lapsed.Donor.Email)
-	v.get(pathOf(silent), http.StatusOK).says("A payment was expected")
+	v.get(pathOf(silent), http.StatusOK).says("A payment was expected on")
 	v.get("/subscriptions?status=lapsed&provider=paypal", http.StatusOK).says("No gift matches")
 	v.get("/subscriptions?q="+w.OneOffs[0].Events()[0].ID(), http.StatusOK).says("This ID is known, but is in no gift")
 
@@ -109,5 +109,10 @@ func TestOverviewKeepsCurrenciesAndTestDataApart(t *testing.T) {
 	}
 	v.get(live.link("INR"), http.StatusOK).says("Giving by month, INR", month+" ₹2,000.00 ₹0.00")
 	v.get(live.link("1 test gift"), http.StatusOK).says("This is test data", "1 regular gift", month+" $25.00 $0.00").omits("INR")
-	v.get(live.link("Active"), http.StatusOK).says("3 gifts").omits("PayPal All dates")
+	v.get(live.link("Active"), http.StatusOK).says("3 gifts").omits(w.Gifts[3].Donor.Email)
+
+	file := v.get("/downloads/movements?from=&to=&timezone=UTC", http.StatusSeeOther).Header.Get("Location")
+	v.get(file, http.StatusOK).says("-10.00", "2000.00").omits("paypal")
+	v.get("/downloads/movements?from=2025-02-01&to=2025-01-01", http.StatusBadRequest).says("is not after")
+	v.get("/downloads/events", http.StatusNotFound)
 }

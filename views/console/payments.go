@@ -79,6 +79,9 @@ func paymentOf(g *ledger.Gift, i int) payment {
 	return p
 }
 
+// Routine reports whether the payment went through at once, and stayed.
+func (p payment) Routine() bool { return len(p.Steps) == 1 && p.Status == ledger.ContributionPaid }
+
 func returnStatus(t ledger.Transaction, origin ledger.Origin) string {
 	var text string
 	if t.Status != "" {

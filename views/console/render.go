@@ -51,7 +51,7 @@ func serveAsset(c *gin.Context) {
 var pages = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(template.FuncMap{
 		"assets": assetsPath, "money": money, "number": number[int], "count": count[int], "times": times,
-		"date": shortDate, "moment": moment, "words": words[string], "capital": capital, "value": value,
+		"date": shortDate, "moment": moment, "words": words[string], "capital": capital, "side": side,
 		"fee": fee, "pledge": pledge, "donor": donorName, "provider": providerName, "giftPath": giftPath, "rawPath": rawPath,
 		"status":        func(s ledger.Status) label { return statusLabels[s] },
 		"paymentStatus": func(s ledger.ContributionStatus) label { return paymentLabels[s] },

@@ -52,6 +52,13 @@ func newNarrator(g *ledger.Gift) narrator {
 	for _, m := range g.Movements() {
 		tell(m.Entry, movementLabel(m))
 	}
+	for i, cycle := range g.Cycles {
+		for k, charge := range chargesOf(g, i) {
+			if e := firstToShow(cycle, charge); k > 0 && e != nil {
+				tell(e, label{"Charged again for the same payment: " + money(charge.Amount, g.Contributions[i].Currency), bad})
+			}
+		}
+	}
 	for _, f := range g.Failures {
 		text := "An attempt to collect a payment failed"
 		if f.Reason != "" {
@@ -74,6 +81,17 @@ func newNarrator(g *ledger.Gift) narrator {
 		tell(a.Entry, label{text, info})
 	}
 	return n
+}
+
+func firstToShow(cycle ledger.Cycle, charge ledger.Transaction) *ledger.Entry {
+	for _, e := range cycle.Entries {
+		for _, p := range e.Payments {
+			if p.Outcome == ledger.PaymentSucceeded && cmp.Or(p.ID, p.Intent) == string(charge.ID) {
+				return e
+			}
+		}
+	}
+	return nil
 }
 
 func terms(t ledger.Terms) string {
@@ -111,7 +129,7 @@ var outcomeWords = map[ledger.Outcome]string{
 	ledger.PaymentFailed:     "Another report of a failed attempt",
 	ledger.PaymentAuthorized: "Payment approved by the bank",
 	ledger.PaymentReleased:   "Approved payment released uncollected",
-	ledger.PaymentSucceeded:  "Another report of the same payment",
+	ledger.PaymentSucceeded:  "Confirmation of a payment, counted once",
 }
 
 var billWords = map[ledger.BillState]string{

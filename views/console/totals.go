@@ -27,11 +27,11 @@ func totalsOf(s *ledger.Subscription, currency string) []total {
 	all := []total{
 		{Name: "Given", Note: count(t.Count, "payment"), Amount: t.Gross, field: "gross", sign: 1,
 			kinds: []ledger.MovementKind{ledger.MovementPayment}},
-		{Name: "Refunded", Note: "Sent back to the donor", Amount: t.Refunded, field: "refunded", sign: -1,
+		{Name: "Refunded", Note: "To the donor", Amount: t.Refunded, field: "refunded", sign: -1,
 			kinds: []ledger.MovementKind{ledger.MovementRefund, ledger.MovementRefundReversed}},
-		{Name: "Disputed", Note: "Open or lost disputes", Amount: t.Disputed, field: "disputed", sign: -1,
+		{Name: "Disputed", Note: "Open or lost", Amount: t.Disputed, field: "disputed", sign: -1,
 			kinds: []ledger.MovementKind{ledger.MovementDispute, ledger.MovementDisputeReversed}},
-		{Name: "Kept", Note: "Before the provider’s fees", Amount: t.Retained, field: "retained", sign: 1},
+		{Name: "Kept", Note: "Before fees", Amount: t.Retained, field: "retained", sign: 1},
 	}
 	for i := range all {
 		all[i].Currency = currency

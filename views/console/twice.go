@@ -98,20 +98,31 @@ func reportedAgain(g *ledger.Gift) (n int) {
 	return n
 }
 
+// chargesOf returns the successful charges for a contribution, oldest first.
+func chargesOf(g *ledger.Gift, i int) (charges []ledger.Transaction) {
+	for k, outcome := range g.Cycles[i].Outcomes() {
+		if outcome == ledger.PaymentSucceeded {
+			charges = append(charges, g.Contributions[i].Payments[k])
+		}
+	}
+	return charges
+}
+
 func doubleCharges(g *ledger.Gift) (found []finding) {
 	for i := range g.Contributions {
 		c := &g.Contributions[i]
-		var charges int
-		var sum int64
-		for k, outcome := range g.Cycles[i].Outcomes() {
-			if outcome == ledger.PaymentSucceeded {
-				charges, sum = charges+1, sum+c.Payments[k].Amount
-			}
-		}
-		if charges < 2 {
+		charges := chargesOf(g, i)
+		if len(charges) < 2 {
 			continue
 		}
-		text := fmt.Sprintf("The payment of %s was charged %s, for %s in all.", date(cmp.Or(c.PaidAt, c.DueAt)), times(charges), money(sum, c.Currency))
+		var sum int64
+		for _, charge := range charges {
+			sum += charge.Amount
+		}
+		text := fmt.Sprintf("The payment of %s was charged %s, for %s in all.", date(cmp.Or(c.PaidAt, c.DueAt)), times(len(charges)), money(sum, c.Currency))
+		if sum > c.Amount {
+			text += fmt.Sprintf(" The totals below count only the %s that was due.", money(c.Amount, c.Currency))
+		}
 		found = append(found, finding{text + givenBack(c), paymentPath(&g.Subscription, c.ID), "See this payment", c.PaidAt})
 	}
 	return found

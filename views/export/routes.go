@@ -80,6 +80,14 @@ func serve(c *gin.Context, kind string, j *job) {
 	}
 }
 
+// Check returns what is wrong with a request's parameters for an export, if anything.
+func Check(c *gin.Context, kind string) error {
+	if name, err := new(job).read(c, kind); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
 // read takes the request's parameters, and names the one that is bad, if any.
 func (j *job) read(c *gin.Context, kind string) (name string, err error) {
 	query := func(name string) string { return strings.TrimSpace(c.Query(name)) }
