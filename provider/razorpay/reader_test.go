@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"testing"
 
-	. "pledger/provider/internal/ledgertest" //nolint:staticcheck // the stories read better without a prefix
+	. "pledger/provider/internal/ledgertest"
 	"pledger/provider/razorpay"
 )
 

@@ -3,7 +3,7 @@ package stripe_test
 import (
 	"testing"
 
-	. "pledger/provider/internal/ledgertest" //nolint:staticcheck // the stories read better without a prefix
+	. "pledger/provider/internal/ledgertest"
 	"pledger/provider/stripe"
 )
 
