@@ -35,10 +35,11 @@ var allRoles = []string{RoleIngest, RoleProcessor, RoleViews, RoleReconciler, Ro
 type Settings struct {
 	Roles []string `default:"ingest,processor,views,reconciler,notifier" help:"The roles that this process runs."`
 
-	Ports     `embed:"" group:"Ports"`
-	Storage   `embed:"" group:"Storage"`
-	Providers `embed:"" group:"Providers"`
-	Notices   `embed:"" group:"Notices"`
+	Ports          `embed:"" group:"Ports"`
+	Storage        `embed:"" group:"Storage"`
+	Providers      `embed:"" group:"Providers"`
+	Reconciliation `embed:"" group:"Reconciliation"`
+	Notices        `embed:"" group:"Notices"`
 
 	// Log, Version and Rules are set by the program that embeds the service.
 	Log     *slog.Logger     `kong:"-"`
@@ -99,7 +100,7 @@ func (s *Settings) check() (err error) {
 	if len(s.Roles) == 0 {
 		return badSetting("--roles is empty; name any of %s", strings.Join(allRoles, ", "))
 	}
-	for _, check := range []func() error{s.Ports.check, s.Storage.check, s.Providers.check, s.Notices.check} {
+	for _, check := range []func() error{s.Ports.check, s.Storage.check, s.Providers.check, s.checkReconciliation, s.Notices.check} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -119,7 +120,7 @@ func (p *Ports) check() error {
 	switch {
 	case err != nil:
 		return badSetting("--views-addr %q is not HOST:PORT", p.ViewsAddr)
-	case p.APIToken == "" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback():
+	case p.APIToken == "" && !isLoopback(host):
 		return badSetting("--views-addr %s is not loopback and would show donors' details to anyone; set --api-token (PLEDGER_API_TOKEN)", p.ViewsAddr)
 	case p.ReadToken != "" && p.APIToken == "":
 		return badSetting("--read-token needs --api-token beside it, to guard what the read token does not open")

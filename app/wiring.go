@@ -11,6 +11,7 @@ import (
 	"pledger/ingest"
 	"pledger/notify"
 	"pledger/processor"
+	"pledger/reconcile"
 	"pledger/topics"
 	"pledger/topics/table"
 	"pledger/views"
@@ -24,13 +25,15 @@ type wiring struct {
 	log       *slog.Logger
 	endpoints []ingest.Endpoint
 
-	registry  *prometheus.Registry
-	webhooks  *gin.Engine
-	port      *views.Port
-	processor *processor.Processor
-	table     *table.Table   // nil if no role reads the table
-	views     *views.Service // nil without the views role
-	desk      *notify.Desk   // nil without the views and the notifier role
+	registry   *prometheus.Registry
+	webhooks   *gin.Engine
+	port       *views.Port
+	processor  *processor.Processor
+	table      *table.Table          // nil if no role reads the table
+	views      *views.Service        // nil without the views role
+	desk       *notify.Desk          // nil without the views and the notifier role
+	reports    *reconcile.Desk       // nil without the views role and a reconciler
+	reconciler *reconcile.Reconciler // nil without that role and credentials
 
 	// jobs run until their context ends. An error stops the whole service.
 	jobs []func(context.Context) error
@@ -46,7 +49,7 @@ func (w *wiring) wire() error {
 		APIToken: w.APIToken, ReadToken: w.ReadToken, Ready: w.ready, Metrics: w.registry, Version: w.Version, Log: w.log,
 	})
 	w.jobs, w.checks = append(w.jobs, w.cluster.Watch), append(w.checks, w.cluster.Reachable)
-	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireFeeds, w.wireCommands, w.wireConsole} {
+	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireReconciliation, w.wireFeeds, w.wireCommands, w.wireConsole} {
 		if err := wire(); err != nil {
 			return err
 		}

@@ -25,6 +25,7 @@ type commands struct {
 	Demo      demoCommand      `cmd:"" help:"Run the service in a scratch folder, fed by simulated providers. Needs no account or setting."`
 	Reprocess reprocessCommand `cmd:"" help:"Read the stored events again with today's rules, and publish the results again."`
 	Verify    verifyCommand    `cmd:"" help:"Recompute all state from the events, and compare it with the table and the derived topics."`
+	Reconcile reconcileCommand `cmd:"" help:"Compare the ledger with the providers' APIs now, append what it lacks, and print the report."`
 	Export    struct {
 		Events        exportEventsCommand    `cmd:"" help:"The whole ledger as JSON Lines: the backup."`
 		Subscriptions exportCSVCommand       `cmd:"" help:"Subscriptions with their totals, as CSV."`

@@ -36,6 +36,9 @@ func (p *progressBar) show(stage string, done, total int64) {
 	case p.bar != nil:
 		_ = p.bar.Set64(done)
 	case time.Since(p.printed) < 5*time.Second:
+	case total == 0 && done > 0:
+		p.printed = time.Now()
+		fmt.Fprintf(os.Stderr, "%s: %d so far\n", stage, done)
 	case total == 0:
 		p.printed = time.Now()
 		fmt.Fprintln(os.Stderr, stage)

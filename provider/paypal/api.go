@@ -75,7 +75,7 @@ func (a *API) bearer(ctx context.Context, stale string) (string, error) {
 	reply, err := a.Do(ctx, provider.Request{
 		Path: "/v1/oauth2/token", Form: url.Values{"grant_type": {"client_credentials"}}, Header: http.Header{"Authorization": {a.basic}},
 	})
-	if provider.HasStatus(err, http.StatusBadRequest) || provider.Lacking(err) {
+	if provider.HasStatus(err, http.StatusBadRequest, http.StatusUnauthorized) || provider.Lacking(err) {
 		// Not wrapped: its status says nothing of the object that was wanted.
 		return "", fmt.Errorf("%w: %s", provider.ErrRefused, err.Error())
 	}

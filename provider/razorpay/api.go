@@ -1,6 +1,7 @@
 package razorpay
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -36,6 +37,7 @@ type API struct {
 
 // NewAPI returns a client for an API key.
 func NewAPI(config provider.APIConfig, keyID, secret string) *API {
+	config.URL = cmp.Or(config.URL, APIURL)
 	basic := "Basic " + base64.StdEncoding.EncodeToString([]byte(keyID+":"+secret))
 	return &API{Client: provider.NewClient(config), keyID: keyID, header: http.Header{"Authorization": {basic}}}
 }

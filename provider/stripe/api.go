@@ -1,6 +1,7 @@
 package stripe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -36,6 +37,7 @@ type API struct {
 
 // NewAPI returns a client for a secret or restricted key.
 func NewAPI(config provider.APIConfig, key string) *API {
+	config.URL = cmp.Or(config.URL, APIURL)
 	return &API{Client: provider.NewClient(config), key: key}
 }
 

@@ -166,6 +166,7 @@ func (s *Server) handler(a *api) http.Handler {
 		return func(w http.ResponseWriter, r *http.Request) {
 			c := &call{Server: s, api: a, request: r, query: r.URL.Query(), now: s.Now().Unix(), status: http.StatusOK}
 			w.Header().Set("Content-Type", "application/json")
+			w.Header().Set("Date", moment(c.now).Format(http.TimeFormat))
 			if f := s.note(a.provider, r); f != nil {
 				for name, values := range f.Header {
 					w.Header()[name] = values

@@ -80,11 +80,20 @@ func (t *Table) Position() topics.Offsets {
 
 // Row returns a key's newest row, which is empty if the table has none.
 func (t *Table) Row(key string) (*ledger.Row, error) {
+	data, err := t.Get(key)
+	if err != nil {
+		return nil, err
+	}
+	return ledger.DecodeRow(key, data)
+}
+
+// Get returns the stored form of a key's newest row, or nil. It must not be modified.
+func (t *Table) Get(key string) ([]byte, error) {
 	if !t.Ready() {
 		return nil, ErrLoading
 	}
 	if !isRowKey(key) {
-		return ledger.NewRow(key), nil
+		return nil, nil
 	}
 	t.mu.Lock()
 	data, found := t.waiting[key]
@@ -92,13 +101,10 @@ func (t *Table) Row(key string) (*ledger.Row, error) {
 		data, found = t.leaving[key]
 	}
 	t.mu.Unlock()
-	if !found {
-		var err error
-		if data, err = t.store.Get(key); err != nil {
-			return nil, err
-		}
+	if found {
+		return data, nil
 	}
-	return ledger.DecodeRow(key, data)
+	return t.store.Get(key)
 }
 
 const firstRowKey = " "
