@@ -34,8 +34,9 @@ type Route struct {
 	// query and of a view that is loading.
 	Errors map[int]string
 
-	public bool // needs no token
-	ingest bool // is on the other port
+	public  bool // needs no token
+	ingest  bool // is on the other port
+	console bool // answers with pages and redirects
 }
 
 // Param is a query parameter.
@@ -91,9 +92,25 @@ func describe(value any, inline bool) *jsonschema.Schema {
 	return schema.Of(value, references)
 }
 
+// allRoutes adds to the described routes those put straight on the router. The
+// console's need no more words; one of the API's gets none, which a test finds.
+func (p *Port) allRoutes() []Route {
+	routes := slices.Clone(p.routes)
+	for _, r := range p.Engine.Routes() {
+		switch {
+		case slices.ContainsFunc(p.routes, func(known Route) bool { return known.Method == r.Method && known.Path == r.Path }):
+		case strings.HasPrefix(r.Path, "/v1/"):
+			routes = append(routes, Route{Method: r.Method, Path: r.Path})
+		default:
+			routes = append(routes, Route{Method: r.Method, Path: r.Path, Summary: "Part of the console, for a browser", console: true})
+		}
+	}
+	return routes
+}
+
 func (p *Port) openAPI() object {
 	paths, schemas := map[string]object{}, object{}
-	for _, route := range p.routes {
+	for _, route := range p.allRoutes() {
 		path, operation := route.operation()
 		if paths[path] == nil {
 			paths[path] = object{}
@@ -121,14 +138,17 @@ func (p *Port) openAPI() object {
 // operation returns the route's path and description, as OpenAPI writes them.
 func (r Route) operation() (string, object) {
 	segments, parameters, id := strings.Split(r.Path, "/"), []object{}, strings.ToLower(r.Method)
+	if r.console {
+		id += "_console"
+	}
 	for i, segment := range segments {
-		name, variable := strings.CutPrefix(segment, ":")
-		if variable {
+		name := strings.TrimLeft(segment, ":*")
+		if name != segment {
 			segments[i] = "{" + name + "}"
 			parameters = append(parameters, object{"name": name, "in": "path", "required": true, "schema": object{"type": "string"}})
 		}
 		if name != "" && name != "v1" {
-			id += "_" + strings.ReplaceAll(name, ".", "_")
+			id += "_" + strings.NewReplacer(".", "_", "-", "_").Replace(name)
 		}
 	}
 	for _, q := range r.Query {
@@ -146,6 +166,9 @@ func (r Route) operation() (string, object) {
 	if r.public {
 		operation["security"] = []object{}
 	}
+	if r.console {
+		operation["tags"] = []string{"console"}
+	}
 	if r.ingest {
 		operation["servers"] = []object{{"url": "http://127.0.0.1:8080", "description": "The ingest port, at --ingest-addr"}}
 	}
@@ -153,6 +176,9 @@ func (r Route) operation() (string, object) {
 }
 
 func (r Route) responses() object {
+	if r.console {
+		return object{"default": object{"description": "A page, a file or a redirect."}}
+	}
 	failures := map[int]string{}
 	if len(r.Query) > 0 {
 		failures[http.StatusBadRequest] = "A parameter is bad. The message names it."

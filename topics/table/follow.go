@@ -13,10 +13,13 @@ import (
 	"pledger/topics/store"
 )
 
+// The longer rows wait, the more of their rewrites cost nothing. So the pause
+// between two saves is restFactor times as long as the last one took, within
+// bounds, unless too much is waiting.
 const (
-	saveEvery = time.Second
-	// waitingBytes is how much may wait in memory before it is saved.
-	waitingBytes = 16 << 20
+	restFactor                = 30
+	shortestRest, longestRest = time.Second, 10 * time.Second
+	waitingRows, waitingBytes = 12_000, 48 << 20
 )
 
 // Run follows the changelog until ctx ends.
@@ -39,7 +42,7 @@ func (t *Table) follow(ctx context.Context) error {
 			return partition{store.Partition{Store: t.store, ID: id}, t}, nil
 		}),
 		goka.WithViewCallback(func(u goka.UpdateContext, _ storage.Storage, key string, row []byte) error {
-			return t.Apply(u.Partition(), u.Offset(), key, row)
+			return t.apply(u.Partition(), u.Offset(), key, row)
 		}))
 	if err != nil {
 		return err
@@ -68,31 +71,28 @@ func (t *Table) follow(ctx context.Context) error {
 func (t *Table) serve(ctx context.Context) error {
 	defer t.ready.Store(false)
 	for {
+		began := time.Now()
 		if err := t.save(); err != nil {
 			return err
 		}
 		t.ready.Store(true)
-		if topics.Pause(ctx, saveEvery) != nil {
+		if topics.Pause(ctx, min(max(restFactor*time.Since(began), shortestRest), longestRest)) != nil {
 			return nil
 		}
 	}
 }
 
-// Apply takes one record of the changelog. It runs for every rewrite of every
-// row, so it only remembers the bytes. Outside of benchmarks, only Run calls it.
-func (t *Table) Apply(partition int32, offset int64, key string, row []byte) error {
+// apply takes one record of the changelog. It runs for every rewrite of every
+// row, so it only remembers the bytes.
+func (t *Table) apply(partition int32, offset int64, key string, row []byte) error {
 	row = bytes.Clone(row) // or it keeps the whole of a fetched batch in memory
 	t.mu.Lock()
 	if isRowKey(key) {
-		if old, found := t.waiting[key]; found {
-			t.size -= len(old)
-		} else {
-			t.size += len(key) + 64
-		}
-		t.waiting[key], t.size = row, t.size+len(row)
+		t.size += len(row) - len(t.waiting[key])
+		t.waiting[key] = row
 	}
 	t.next[partition] = offset + 1
-	full := t.size > waitingBytes
+	full := t.size > waitingBytes || len(t.waiting) > waitingRows
 	t.mu.Unlock()
 	if full {
 		return t.save()
@@ -100,7 +100,7 @@ func (t *Table) Apply(partition int32, offset int64, key string, row []byte) err
 	return nil
 }
 
-// partition tells goka where to resume. Apply keeps the offset, and save stores it.
+// partition tells goka where to resume. apply keeps the offset, and save stores it.
 type partition struct {
 	store.Partition
 	table *Table

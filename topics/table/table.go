@@ -2,7 +2,7 @@
 // the changelog by a goka view. A process has one, which its roles share.
 //
 // A changed row first waits in memory, where it is already readable and where
-// the next change replaces it. About once a second the waiting rows are saved,
+// the next change replaces it. Every few seconds the waiting rows are saved,
 // together with their index entries and the changelog offsets they reflect.
 package table
 
