@@ -89,12 +89,15 @@ func TestAPI(t *testing.T) {
 	t.Run("bad input is named", func(t *testing.T) {
 		var first views.List[views.Event]
 		p.Get(gift+"/events?limit=1", &first)
+		var plain views.List[ledger.Subscription]
+		p.Get("/v1/subscriptions?limit=1", &plain)
 		for path, name := range map[string]string{
 			"/v1/subscriptions?status=gone": "status", "/v1/subscriptions?provider=strip": "provider", "/v1/subscriptions?live=maybe": "live",
 			"/v1/subscriptions?stauts=active": "stauts", "/v1/subscriptions?donor=+": "donor", "/v1/subscriptions?donor=%zz": "query",
 			"/v1/subscriptions?status=active&status=paused": "status", "/v1/subscriptions?overdue=soon": "overdue",
 			"/v1/subscriptions?limit=0": "limit", "/v1/unlinked?limit=1001": "limit", gift + "/contributions?limit=ten": "limit",
-			"/v1/unreadable?cursor=x": "cursor", "/v1/subscriptions?cursor=" + *first.Next: "cursor", gift + "/events?cursor=" + (*first.Next)[:12]: "cursor",
+			"/v1/subscriptions?overdue=true&cursor=" + *plain.Next: "cursor",
+			"/v1/unreadable?cursor=x":                              "cursor", "/v1/subscriptions?cursor=" + *first.Next: "cursor", gift + "/events?cursor=" + (*first.Next)[:12]: "cursor",
 		} {
 			var problem web.Problem
 			status, answer := p.Do(http.MethodGet, path, nil)

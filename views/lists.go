@@ -1,8 +1,10 @@
 package views
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"net/http"
 	"net/url"
@@ -37,30 +39,23 @@ func (s *Service) addListRoutes(port *Port) {
 	port.Handle(Route{
 		Method: http.MethodGet, Path: "/v1/subscriptions", Summary: "Subscriptions, by provider and ID",
 		Query: filters, Answer: List[ledger.Subscription]{},
-	}, s.withQuery(filters, func(c *gin.Context, q index.Query) error {
+	}, serveList(s, filters, func(q index.Query) ([]json.RawMessage, string, error) {
 		page, err := s.Index.Find(q)
-		if err == nil {
-			WriteList(c, page.Documents, page.Next)
-		}
-		return err
+		return page.Documents, page.Next, err
 	}))
 
-	strays := func(path, summary string, list func(index.Query) ([]index.Stray, string, error)) {
-		filters := Paged(provider, live)
-		port.Handle(Route{Method: http.MethodGet, Path: path, Summary: summary, Query: filters, Answer: List[index.Stray]{}},
-			s.withQuery(filters, func(c *gin.Context, q index.Query) error {
-				strays, next, err := list(q)
-				if err == nil {
-					WriteList(c, strays, next)
-				}
-				return err
-			}))
-	}
-	strays("/v1/unlinked", "Payment events whose subscription is not known, newest first", s.Index.Unlinked)
-	strays("/v1/unreadable", "Events that could not be interpreted, newest first", s.Index.Unreadable)
+	filters = Paged(provider, live)
+	port.Handle(Route{
+		Method: http.MethodGet, Path: "/v1/unlinked", Summary: "Payment events whose subscription is not known, newest first",
+		Query: filters, Answer: List[index.Stray]{},
+	}, serveList(s, filters, s.Index.Unlinked))
+	port.Handle(Route{
+		Method: http.MethodGet, Path: "/v1/unreadable", Summary: "Events that could not be interpreted, newest first",
+		Query: filters, Answer: List[index.Stray]{},
+	}, serveList(s, filters, s.Index.Unreadable))
 }
 
-func (s *Service) withQuery(params []Param, answer func(*gin.Context, index.Query) error) gin.HandlerFunc {
+func serveList[T any](s *Service, params []Param, list func(index.Query) ([]T, string, error)) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		q, err := s.readQuery(c.Request.URL.RawQuery, params)
 		if err != nil {
@@ -71,11 +66,28 @@ func (s *Service) withQuery(params []Param, answer func(*gin.Context, index.Quer
 		if !ok {
 			return
 		}
-		q.Limit, q.After = paging.Limit, paging.After
-		if err := answer(c, q); err != nil {
-			Unavailable(c, err)
+		order := orderOf(q)
+		if q.After, ok = strings.CutPrefix(paging.After, order); !ok && paging.After != "" {
+			web.Fail(c, http.StatusBadRequest, "bad_cursor", "cursor is from a list with another donor, search or overdue; repeat the filters on every page")
+			return
 		}
+		q.Limit = paging.Limit
+		items, next, err := list(q)
+		if err != nil {
+			Unavailable(c, err)
+			return
+		}
+		if next != "" {
+			next = order + next
+		}
+		WriteList(c, items, next)
 	}
+}
+
+// orderOf names the filters that decide a list's order. A position means
+// nothing under others.
+func orderOf(q index.Query) string {
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Appendf(nil, "%q %q %t", q.Donor, q.Search, q.Overdue)))
 }
 
 // readQuery refuses what it would otherwise have to ignore: a list that drops

@@ -1,0 +1,147 @@
+package table_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pledger/ledger"
+	"pledger/testkit/viewtest"
+	"pledger/topics/store"
+	"pledger/topics/table"
+)
+
+var must = viewtest.Must
+
+func tell(log *viewtest.Changelog, id string, second int64) {
+	facts := ledger.Facts{At: ledger.Unix(second), Subscription: id, Bill: &ledger.Bill{ID: "in_" + id}}
+	log.Tell("stripe/"+id, "evt_"+facts.At.Std().String(), time.Now(), facts, nil)
+}
+
+func keys(t *testing.T, v *viewtest.View) (keys []string) {
+	t.Helper()
+	must(t, v.Table.Each("", func(key string, _ *ledger.Row, damage error) error {
+		keys = append(keys, key)
+		return damage
+	}))
+	return keys
+}
+
+func same(t *testing.T, what string, got []string, want ...string) {
+	t.Helper()
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
+}
+
+// counter is an index that counts the rows that it is shown.
+type counter struct {
+	version string
+	rows    atomic.Int64
+	failing atomic.Bool
+}
+
+func (c *counter) Version() string       { return c.version }
+func (*counter) Load(*store.Store) error { return nil }
+
+func (c *counter) Update(_ *store.Store, changes table.Changes, set func(string, []byte)) error {
+	for row := range changes {
+		c.rows.Add(1)
+		set("\x01"+row.Key(), []byte(c.version))
+	}
+	if c.rows.Load() > 0 && c.failing.Swap(false) {
+		return errors.New("a fault in the index")
+	}
+	return nil
+}
+
+func startWith(log *viewtest.Changelog, index table.Index) *viewtest.View {
+	v := log.OpenTable()
+	v.Table.SetIndex(index)
+	return v.Start()
+}
+
+func TestRowsGiftsAndWatches(t *testing.T) {
+	t.Parallel()
+	log := viewtest.NewChangelog(t, t.TempDir(), 2)
+	v := log.OpenTable()
+	if _, err := v.Table.Row("stripe/a"); !errors.Is(err, table.ErrLoading) {
+		t.Errorf("before it has loaded: %v", err)
+	}
+	all, recent := v.Table.Watch(), v.Table.WatchGifts(ledger.Unix(20))
+	tell(log, "a", 10)
+	tell(log, "b", 10)
+	tell(log, "b", 20)
+	log.Write(ledger.Memory{"\x00index": []byte("a foreign record")})
+	v.Start().CatchUp()
+
+	same(t, "rows", keys(t, v), "stripe/a", "stripe/b", "stripe/in_a", "stripe/in_b")
+	same(t, "all changes", all.Take(), "stripe/a", "stripe/b")
+	same(t, "changes taken twice", all.Take())
+	same(t, "recent changes", recent.Take(), "stripe/b")
+	var gifts []string
+	must(t, v.Table.Gifts("stripe/a", func(key string, newest ledger.Time) bool {
+		gifts = append(gifts, key+newest.Std().Format(" 05"))
+		return true
+	}))
+	same(t, "gifts after a", gifts, "stripe/b 20")
+	if row, err := v.Table.Row("\x00index"); err != nil || len(row.Entries) > 0 {
+		t.Errorf("the table's own key reads as %+v, %v", row, err)
+	}
+}
+
+func TestARestartIndexesOnlyWhatChangedUnlessTheVersionDid(t *testing.T) {
+	t.Parallel()
+	log := viewtest.NewChangelog(t, t.TempDir(), 1)
+	rowsShown := func(version string, want int64) {
+		t.Helper()
+		index := &counter{version: version}
+		startWith(log, index).CatchUp().Stop()
+		if got := index.rows.Load(); got != want {
+			t.Errorf("index %s was shown %d rows, want %d", version, got, want)
+		}
+	}
+	for second := range int64(5) {
+		tell(log, "a", 1+second)
+	}
+	rowsShown("one", 2) // five rewrites of a row count once
+	rowsShown("one", 0)
+	tell(log, "b", 1)
+	rowsShown("one", 2)
+	rowsShown("two", 4)
+}
+
+func TestAFailedSaveLosesNoRow(t *testing.T) {
+	t.Parallel()
+	log := viewtest.NewChangelog(t, t.TempDir(), 1)
+	tell(log, "a", 1)
+	index := &counter{version: "one"}
+	index.failing.Store(true)
+	v := startWith(log, index).CatchUp()
+	same(t, "rows", keys(t, v), "stripe/a", "stripe/in_a")
+	must(t, v.Table.Read(func(s *store.Store) error {
+		entry, err := s.Get("\x01stripe/a")
+		same(t, "the entry", []string{string(entry)}, "one")
+		return err
+	}))
+}
+
+func TestACacheAheadOfARestoredBrokerIsThrownAway(t *testing.T) {
+	t.Parallel()
+	dir, backup := t.TempDir(), t.TempDir()
+	log := viewtest.NewChangelog(t, dir, 1)
+	tell(log, "a", 1)
+	log.Close()
+	must(t, os.CopyFS(filepath.Join(backup, "broker"), os.DirFS(filepath.Join(dir, "broker"))))
+
+	log = viewtest.NewChangelog(t, dir, 1)
+	tell(log, "b", 1)
+	log.OpenTable().Start().CatchUp().Stop()
+	must(t, os.Rename(filepath.Join(dir, "cache"), filepath.Join(backup, "cache")))
+
+	same(t, "rows", keys(t, viewtest.NewChangelog(t, backup, 1).OpenTable().Start().CatchUp()), "stripe/a", "stripe/in_a")
+}
