@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -24,7 +25,7 @@ func (e *explanation) add(format string, args ...any) {
 func explain(g *ledger.Gift, now ledger.Time) explanation {
 	s, run := &g.Subscription, g.Runs[len(g.Runs)-1]
 	provider, on, since := providerName(s.Provider), "on "+date(run.Since), "since "+date(run.Since)
-	if run.FirstSight {
+	if run.FirstSight || run.Entry.Observed && run.Since == run.Entry.At {
 		on, since = "on or before "+date(run.Since), "since at least "+date(run.Since)
 	}
 
@@ -93,18 +94,19 @@ func lastPaidBy(g *ledger.Gift, moment ledger.Time) (last ledger.Time) {
 func failedAttempts(g *ledger.Gift, after, until ledger.Time) string {
 	// A provider may date the last failure just after the change that it caused.
 	const slack = 60 * 60 * 1000
-	var n int
+	var n, later int
 	var reason string
 	for _, f := range g.Failures {
-		if f.At > after && (until == 0 || f.At <= until+slack) {
-			n++
-			if f.Reason != "" {
-				reason = f.Reason
-			}
+		switch {
+		case until != 0 && f.At > until+slack:
+			later++
+		case f.At > after:
+			n, reason = n+1, cmp.Or(f.Reason, reason)
 		}
 	}
+	// The provider's own count can include attempts that no event announced.
 	if g.Subscription.LastPaidAt <= after {
-		n = max(n, g.Subscription.FailureCount)
+		n = max(n, g.Subscription.FailureCount-later)
 	}
 	text := "its payment could not be collected"
 	switch {

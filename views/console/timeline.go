@@ -150,6 +150,8 @@ func routine(e *ledger.Entry) string {
 		return "Update on a refund: " + words(cmp.Or(e.Returns[0].Word, "no change"))
 	case len(e.Returns) > 0:
 		return "Update on a dispute or inquiry: " + words(cmp.Or(e.Returns[0].Word, "no change"))
+	case len(e.Payments) > 0 && e.Payments[0].Refunded > 0:
+		return "Update on how much was refunded"
 	case e.Bill != nil && e.Bill.State == ledger.BillPaid && e.Bill.Amount == 0:
 		return "Nothing was due"
 	case e.Bill != nil && e.Bill.Attempt != 0:
