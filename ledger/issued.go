@@ -74,7 +74,8 @@ func Pair(earned []Earned, issued []Issued) []int {
 func (n *Earned) spans(notice Issued) bool {
 	active := func(t NoticeType) bool { return t == NoticeActivated || t == NoticeResumed }
 	alike := notice.Type == n.Type || active(notice.Type) && active(n.Type)
-	return alike && notice.Contribution == "" && slices.ContainsFunc(n.span, func(e *Entry) bool { return e.ID == notice.Event })
+	return slices.Contains(n.aliases, notice.ID) ||
+		alike && notice.Contribution == "" && slices.ContainsFunc(n.span, func(e *Entry) bool { return e.ID == notice.Event })
 }
 
 // datingSlack is how much later than a running total the provider may date the
@@ -82,14 +83,14 @@ func (n *Earned) spans(notice Issued) bool {
 const datingSlack = Time(60 * 1000)
 
 // successor finds the unpaired refund or dispute that took the place of one
-// which has left the history: the nearest in time that is not later.
+// which has left the history: the nearest in time. A later refund is another one.
 func successor(earned []Earned, pairs []int, gone Issued) int {
 	distance := func(i int) Time { return max(earned[i].At-gone.At, gone.At-earned[i].At) }
 	best := -1
 	for i := range earned {
 		n := &earned[i]
-		if pairs[i] < 0 && n.Type == gone.Type && n.Contribution.ID == gone.Contribution && n.At <= gone.At+datingSlack &&
-			(best < 0 || distance(i) < distance(best)) {
+		if pairs[i] < 0 && n.Type == gone.Type && n.Contribution.ID == gone.Contribution &&
+			(n.Type == NoticeDisputed || n.At <= gone.At+datingSlack) && (best < 0 || distance(i) < distance(best)) {
 			best = i
 		}
 	}

@@ -56,6 +56,8 @@ type Earned struct {
 
 	// span is the part of the history for which the fact lasts, if it is a run.
 	span []*Entry
+	// aliases are the IDs of other facts that this one has absorbed.
+	aliases []string
 }
 
 // noticeID makes an ID from a fact. Receivers keep these to recognise repeats,
@@ -110,12 +112,13 @@ func (e *earnings) ofContribution(c *Contribution, cycle *Cycle) {
 	if cycle.Failed != nil {
 		n := e.add(NoticeFailed, cycle.FailedAt, cycle.Failed, c, c.ID)
 		n.unless(c.Status == ContributionVoid, "the bill has been voided since")
-		// A contribution that is one payment has its retry in another contribution.
-		lone := len(c.Payments) == 1 && string(c.Payments[0].ID) == c.ID
-		n.unless(cycle.Paid != nil || lone && e.Subscription.LastPaidAt >= c.DueAt, reasonPaidSince)
+		n.unless(e.overtaken(c, cycle), reasonPaidSince)
 	}
 	for i, origin := range cycle.Refunds {
 		id := string(c.Refunds[i].ID)
+		if id == "" && doubtful(c.Refunds, i) {
+			continue
+		}
 		n := e.add(NoticeRefunded, origin.At, origin.Entry, c, c.ID, cmp.Or(id, origin.Entry.ID))
 		n.unless(!origin.Counts, "the refund failed or was cancelled")
 		if id == "" && origin.Entry.Observed {
@@ -128,6 +131,28 @@ func (e *earnings) ofContribution(c *Contribution, cycle *Cycle) {
 				unless(!origin.Counts, "the dispute holds no money: it is an inquiry, or was won")
 		}
 	}
+}
+
+// overtaken reports whether anything shows that a failed contribution's retry
+// succeeded. The event that makes it paid may still be on its way.
+func (g *Gift) overtaken(c *Contribution, cycle *Cycle) bool {
+	if cycle.Paid != nil || slices.Contains(cycle.Outcomes(), PaymentSucceeded) || lone(c) && g.Subscription.LastPaidAt >= c.DueAt {
+		return true
+	}
+	run, newest := g.Runs[len(g.Runs)-1], c == &g.Contributions[len(g.Contributions)-1]
+	return newest && run.Status == Active && (run.From == PastDue || run.From == Lapsed) && run.Since > cycle.FailedAt
+}
+
+// lone reports whether a contribution is one attempt to pay, so that its retry
+// is another contribution.
+func lone(c *Contribution) bool { return len(c.Payments) == 1 && string(c.Payments[0].ID) == c.ID }
+
+// doubtful reports whether a refund without an ID may be part of another. Times
+// cannot tell which named refunds two running totals of one second counted.
+func doubtful(refunds []Transaction, i int) bool {
+	at := refunds[i].At
+	return slices.ContainsFunc(refunds, func(r Transaction) bool { return r.ID != "" && r.At == at }) &&
+		slices.ContainsFunc(refunds[:i], func(r Transaction) bool { return r.ID == "" && r.At == at })
 }
 
 // lasts gives a fact the history from its event up to another, or to the end
@@ -157,7 +182,17 @@ func (e *earnings) lasts(n *Earned, until *Entry) {
 
 func (e *earnings) ofFailureRuns() {
 	for i, run := range e.FailureRuns {
+		// A provider can report one failure twice: of the subscription, and as a denied payment.
+		var aliases []string
+		e.all = slices.DeleteFunc(e.all, func(n Earned) bool {
+			same := n.Type == NoticeFailed && n.Contribution != nil && lone(n.Contribution) && !e.paidBetween(n.At, run.At)
+			if same {
+				aliases = append(aliases, n.ID)
+			}
+			return same
+		})
 		n := e.add(NoticeFailed, run.At, run.Entry, nil, e.Subscription.ID, run.Entry.ID)
+		n.aliases = aliases
 		n.unless(!run.Open, reasonPaidSince)
 		var next *Entry
 		if i+1 < len(e.FailureRuns) {
@@ -165,6 +200,15 @@ func (e *earnings) ofFailureRuns() {
 		}
 		e.lasts(n, next)
 	}
+}
+
+func (g *Gift) paidBetween(a, b Time) bool {
+	for i := range g.Contributions {
+		if at := g.Contributions[i].PaidAt; at >= min(a, b) && at <= max(a, b) {
+			return true
+		}
+	}
+	return false
 }
 
 func (e *earnings) ofAmendments() {

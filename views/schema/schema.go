@@ -27,11 +27,13 @@ func Enum[T ~string](words ...T) *jsonschema.Schema {
 
 func ledgerTypes() map[reflect.Type]*jsonschema.Schema {
 	return map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[ledger.Time]():     {Types: []string{"string", "null"}, Format: "date-time"},
-		reflect.TypeFor[ledger.Text]():     {Types: []string{"string", "null"}},
-		reflect.TypeFor[json.RawMessage](): {},
-		reflect.TypeFor[ledger.Source]():   Enum(ledger.Webhook.String(), ledger.Reconciliation.String()),
-		reflect.TypeFor[ledger.Status]():   Enum(ledger.Statuses...),
+		reflect.TypeFor[ledger.Time]():         {Types: []string{"string", "null"}, Format: "date-time"},
+		reflect.TypeFor[ledger.Text]():         {Types: []string{"string", "null"}},
+		reflect.TypeFor[json.RawMessage]():     {},
+		reflect.TypeFor[ledger.Source]():       Enum(ledger.Webhook.String(), ledger.Reconciliation.String()),
+		reflect.TypeFor[ledger.Status]():       Enum(ledger.Statuses...),
+		reflect.TypeFor[ledger.NoticeType]():   Enum(ledger.NoticeTypes...),
+		reflect.TypeFor[ledger.NoticeStatus](): Enum(ledger.NoticeStatuses...),
 		reflect.TypeFor[ledger.ContributionStatus](): Enum(
 			ledger.ContributionPending, ledger.ContributionFailed, ledger.ContributionVoid, ledger.ContributionChargedBack,
 			ledger.ContributionDisputed, ledger.ContributionRefunded, ledger.ContributionPartiallyRefunded, ledger.ContributionPaid),
