@@ -27,77 +27,89 @@ type operation struct {
 	run  func(context.Context) (cost, error)
 }
 
-// commands times all that users call, on a small ledger and a large one.
-func (b *bench) commands(ctx context.Context, t *table) error {
-	var times [2][]float64
-	var names []string
-	for size, gifts := range []int{b.scaled(500), b.scaled(50_000)} {
-		label := [...]string{"Small", "Large"}[size]
-		log.Printf("  %s: %d gifts", label, gifts)
-		err := b.timeOperations(ctx, gifts, func(name string, costs []cost) {
-			middle := func(of func(cost) float64) float64 {
-				values := make([]float64, len(costs))
-				for i, c := range costs {
-					values[i] = of(c)
+// timeAll times each operation, once for each repeat.
+type timeAll func(...operation) error
+
+// smallAndLarge has use time its operations on two sizes of ledger.
+func (b *bench) smallAndLarge(ctx context.Context, t *table, small, large int, use func(context.Context, *stream, timeAll) error) error {
+	for i, size := range []string{"Small", "Large"} {
+		events := newStream(sim.Stripe, b.scaled([]int{small, large}[i]), 1)
+		log.Printf("  %s: %d gifts, %d events", size, len(events.world.Gifts), events.events)
+		err := use(ctx, events, func(operations ...operation) error {
+			for _, op := range operations {
+				if err := b.repeat(func() error { return op.record(ctx, t, size) }); err != nil {
+					return fmt.Errorf("%s: %w", op.name, err)
 				}
-				return median(values)
 			}
-			took := middle(func(c cost) float64 { return millis(c.time) })
-			figures := []figure{
-				{label + " ms", took},
-				{label + " CPU ms", middle(func(c cost) float64 { return c.server.cpu * 1000 })},
-				{label + " MB", middle(func(c cost) float64 { return megabytes(c.server.peak) })},
-			}
-			if peak := middle(func(c cost) float64 { return megabytes(c.commandPeak) }); peak > 0 {
-				figures = append(figures, figure{label + " command MB", peak})
-			}
-			record(t, name, figures...)
-			times[size], names = append(times[size], took), appendNew(names, name)
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
-	for i, name := range names {
-		t.add(name, figure{"Large ÷ small", times[1][i] / times[0][i]})
+	for _, row := range t.rows {
+		t.add(row, figure{"Large ÷ small", t.median(row, "Large ms") / t.median(row, "Small ms")})
 	}
 	return nil
 }
 
-func (b *bench) timeOperations(ctx context.Context, gifts int, report func(name string, costs []cost)) error {
-	events := newStream(sim.Stripe, gifts, 1)
-	api, err := sim.Serve(events.world)
+func (op operation) record(ctx context.Context, t *table, size string) error {
+	c, err := op.run(ctx)
 	if err != nil {
 		return err
 	}
-	defer api.Close()
-	s, err := b.loaded(ctx, events, "PLEDGER_STRIPE_API_URL="+api.StripeURL, "PLEDGER_STRIPE_API_KEY="+sim.StripeKey)
+	figures := []figure{{size + " ms", millis(c.time)}, {size + " CPU ms", c.server.cpu * 1000}, {size + " MB", megabytes(c.server.peak)}}
+	if c.commandPeak > 0 {
+		figures = append(figures, figure{size + " command MB", megabytes(c.commandPeak)})
+	}
+	record(t, op.name, figures...)
+	return nil
+}
+
+// reconcile has sizes of its own, because it is held to the provider's rate limit.
+func (b *bench) reconcile(ctx context.Context, t *table) error {
+	return b.smallAndLarge(ctx, t, 50, 500, func(ctx context.Context, events *stream, timeAll timeAll) error {
+		api, err := sim.Serve(events.world)
+		if err != nil {
+			return err
+		}
+		defer api.Close()
+		s, err := b.loaded(ctx, events, "PLEDGER_STRIPE_API_URL="+api.StripeURL, "PLEDGER_STRIPE_API_KEY="+sim.StripeKey)
+		if err != nil {
+			return err
+		}
+		defer s.close()
+		if err := s.restartTimed(ctx, "reconcile"); err != nil {
+			return err
+		}
+		// A dry run changes nothing, so every repeat is a full pass.
+		err = timeAll(
+			s.commandLine(os.DevNull, "reconcile", "--dry-run"),
+			s.route("/v1/reconciliations", "/v1/reconciliations"),
+			s.route("/reconciliations", "/reconciliations"),
+		)
+		if err != nil {
+			return err
+		}
+		return s.judge(ctx, events)
+	})
+}
+
+// commands times all else that users call.
+func (b *bench) commands(ctx context.Context, t *table) error {
+	return b.smallAndLarge(ctx, t, 500, 50_000, b.timeCommands)
+}
+
+func (b *bench) timeCommands(ctx context.Context, events *stream, timeAll timeAll) error {
+	s, err := b.loaded(ctx, events)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	timeAll := func(operations ...operation) error {
-		for _, op := range operations {
-			var costs []cost
-			err := b.repeat(func() error {
-				c, err := op.run(ctx)
-				costs = append(costs, c)
-				return err
-			})
-			if err != nil {
-				return fmt.Errorf("%s: %w", op.name, err)
-			}
-			report(op.name, costs)
-		}
-		return nil
-	}
 	if err := timeAll(s.startAfterKill(events), s.startAfterStop()); err != nil {
 		return err
 	}
-	if err := s.stop(); err != nil {
-		return err
-	}
-	if err := s.serveTimed(ctx, "routes and commands"); err != nil {
+	if err := s.restartTimed(ctx, "routes and commands"); err != nil {
 		return err
 	}
 	if err := timeAll(s.routes(events)...); err != nil {
@@ -112,7 +124,6 @@ func (b *bench) timeOperations(ctx context.Context, gifts int, report func(name 
 		s.commandLine(os.DevNull, "verify"),
 		s.commandLine(os.DevNull, "reprocess"),
 		b.importing(backup, events),
-		s.commandLine(os.DevNull, "reconcile", "--dry-run"),
 	)
 	if err != nil {
 		return err
@@ -123,20 +134,25 @@ func (b *bench) timeOperations(ctx context.Context, gifts int, report func(name 
 func (s *server) routes(events *stream) []operation {
 	later := events.deliveries[events.len()/2:]
 	event := later[slices.IndexFunc(later, showsAtOnce)]
-	gift := giftPath(event.Gift)
-	const one = "/v1/subscriptions/{provider}/{id}"
+	gift, paid := giftPath(event.Gift), truthOf(event.Gift).Contributions[0]
+	page := strings.TrimPrefix(gift, "/v1")
 	operations := []operation{
-		s.route(one, gift),
+		s.route("/v1/subscriptions/{provider}/{id}", gift),
 		s.route("…/contributions", gift+"/contributions"),
 		s.route("…/events", gift+"/events"),
 		s.route("…/events/{id}/raw", gift+"/events/"+event.ID()+"/raw"),
-		s.route("/subscriptions/{provider}/{id}", gift[len("/v1"):]),
+		s.route("/subscriptions/{provider}/{id}", page),
+		s.route("/subscriptions/…/events/{id}", page+"/events/"+event.ID()),
+		s.route("/subscriptions/…/payments/{id}", page+"/payments/"+paid.ID),
+		s.route("/subscriptions/…/totals/{currency}/gross", page+"/totals/"+paid.Currency+"/gross"),
+		s.route("/v1/subscriptions?search={invoice}", "/v1/subscriptions?search="+paid.ID),
 		s.route("/v1/subscriptions?donor=", "/v1/subscriptions?donor="+url.QueryEscape(event.Gift.Donor.Email)),
 	}
 	for _, path := range []string{
-		"/v1/subscriptions", "/v1/subscriptions?limit=1000", "/v1/subscriptions?status=lapsed",
-		"/v1/changes?limit=1000", "/v1/unlinked", "/v1/unreadable", "/v1/notices", "/v1/reconciliations",
-		"/v1/status", "/", "/metrics", "/openapi.json", "/healthz", "/readyz",
+		"/v1/subscriptions", "/v1/subscriptions?limit=1000", "/v1/subscriptions?status=lapsed", "/v1/subscriptions?overdue=true",
+		"/v1/changes?limit=1000", "/v1/unlinked", "/v1/unreadable", "/v1/notices",
+		"/v1/status", "/metrics", "/openapi.json", "/healthz", "/readyz",
+		"/", "/subscriptions", "/attention", "/downloads",
 	} {
 		operations = append(operations, s.route(path, path))
 	}

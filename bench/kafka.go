@@ -55,6 +55,11 @@ func (k *kafka) connect(ctx context.Context, pidFile string) (err error) {
 	return err
 }
 
+// settings points pledger at this broker.
+func (k *kafka) settings(prefix string) []string {
+	return []string{"PLEDGER_BROKERS=" + k.addr, "PLEDGER_TOPIC_PREFIX=" + prefix}
+}
+
 func (k *kafka) close() {
 	if k.admin != nil {
 		k.admin.Close()

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"sync"
 	"time"
@@ -49,9 +48,8 @@ func (b *bench) stall(ctx context.Context, t *table) error {
 				})
 			}
 		}
-		settings := []string{"PLEDGER_BROKERS=" + broker.addr, fmt.Sprint("PLEDGER_TOPIC_PREFIX=stall", time.Now().UnixMilli())}
 		result, err := b.runPledger(ctx, t, trial{
-			label: "Stalled broker", events: events, load: load{connections: crowd, accepted: freeze}, settings: settings,
+			label: "Stalled broker", events: events, load: load{connections: crowd, accepted: freeze}, broker: broker,
 		})
 		if err != nil {
 			return err

@@ -77,6 +77,17 @@ func (s *server) serveTimed(ctx context.Context, label string) error {
 	return err
 }
 
+// restartTimed starts afresh, so that loading is in neither the profile nor the memory.
+func (s *server) restartTimed(ctx context.Context, label string) error {
+	if err := s.stop(); err != nil {
+		return err
+	}
+	if err := s.serveTimed(ctx, label); err != nil {
+		return err
+	}
+	return s.settle(ctx)
+}
+
 // settle waits until every acknowledged event is readable.
 func (s *server) settle(ctx context.Context) error {
 	return s.await(ctx, "settled", 10*time.Millisecond, func() bool {

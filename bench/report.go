@@ -35,6 +35,8 @@ func (t *table) add(row string, figures ...figure) {
 	}
 }
 
+func (t *table) median(row, column string) float64 { return median(t.values[[2]string{row, column}]) }
+
 func (t *table) print(w io.Writer, title string) {
 	if len(t.rows) == 0 {
 		return

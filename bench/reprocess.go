@@ -14,6 +14,8 @@ import (
 type replay struct {
 	outcome
 	brokerCPU float64
+	// pausedMillis is a JVM's time collecting garbage, which shows whether its heap was too small.
+	pausedMillis float64
 }
 
 func (r replay) figures() []figure {
@@ -42,7 +44,7 @@ func (b *bench) reprocess(ctx context.Context, t *table) error {
 	defer broker.close()
 	log.Printf("  filling the topic with %d deliveries of %d events", events.len(), events.events)
 	names := topics.NamesFor("pledger")
-	s, err := b.loaded(ctx, events, "PLEDGER_BROKERS="+broker.addr, "PLEDGER_TOPIC_PREFIX="+names.Prefix)
+	s, err := b.loaded(ctx, events, broker.settings(names.Prefix)...)
 	if err != nil {
 		return err
 	}
@@ -78,7 +80,7 @@ func (b *bench) reprocess(ctx context.Context, t *table) error {
 		if err != nil {
 			return err
 		}
-		record(t, "Kafka Streams", theirs.figures()...)
+		record(t, "Kafka Streams", append(theirs.figures(), figure{"GC pauses %", theirs.pausedMillis / 10 / theirs.seconds})...)
 		for i, way := range ways {
 			b.scores.add(way.label+": rate ÷ Kafka Streams'", ours[i].rate()/theirs.rate(), atLeast(2))
 			b.scores.add(way.label+": peak memory ÷ Kafka Streams'", ours[i].server.peak/theirs.server.peak, atMost(0.25))

@@ -65,6 +65,11 @@ func (b *bench) runStreams(ctx context.Context, broker *kafka, topic string, eve
 		return result, err
 	}
 	peer.kill()
+	text, _ := os.ReadFile(logFile)
+	_, paused, _ := strings.Cut(string(text), "\npaused ")
+	if _, err := fmt.Sscan(paused, &result.pausedMillis); err != nil {
+		return result, peer.explain(err)
+	}
 	if err := checkStreams(ctx, broker, name+"-totals", events); err != nil {
 		return result, err
 	}

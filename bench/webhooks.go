@@ -20,10 +20,15 @@ type trial struct {
 	probed bool
 	// settings are environment variables for the service.
 	settings []string
+	// broker, if set, takes the place of the embedded one.
+	broker *kafka
 }
 
 // runPledger runs a trial, has its result judged and records it.
 func (b *bench) runPledger(ctx context.Context, t *table, trial trial) (outcome, error) {
+	if trial.broker != nil {
+		trial.settings = append(trial.settings, trial.broker.settings(fmt.Sprint("trial", time.Now().UnixMilli()))...)
+	}
 	s, err := b.newServer(trial.settings...)
 	if err != nil {
 		return outcome{}, err
@@ -49,11 +54,14 @@ func (b *bench) runPledger(ctx context.Context, t *table, trial trial) (outcome,
 			return result, err
 		}
 	}
-	disk := figure{"Disk B/event", float64(folderSize(s.dataDir())) / float64(trial.events.events)}
+	figures := result.figures()
+	if trial.broker == nil {
+		figures = append(figures, figure{"Disk B/event", float64(folderSize(s.dataDir())) / float64(trial.events.events)})
+	}
 	if err := s.judge(ctx, trial.events); err != nil {
 		return result, err
 	}
-	record(t, trial.label, append(result.figures(), disk)...)
+	record(t, trial.label, figures...)
 	return result, nil
 }
 
@@ -174,6 +182,9 @@ func (b *bench) single(ctx context.Context, t *table) error {
 			return err
 		}
 		defer s.close()
+		if err := s.restartTimed(ctx, "one at a time"); err != nil {
+			return err
+		}
 		result, gaps, err := s.trickle(ctx, events, split)
 		if err == nil {
 			err = s.judge(ctx, events)

@@ -1,3 +1,5 @@
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -8,6 +10,7 @@ import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.TopicPartitionInfo;
+import org.apache.kafka.common.header.internals.RecordHeaders;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
@@ -23,7 +26,8 @@ import org.apache.kafka.streams.processor.api.RecordMetadata;
  *
  * <p>Usage: Totals BROKERS EVENTS_TOPIC NAME STATE_DIR COMPRESSION. It reads the start of the
  * topic under another name to warm the JVM up. Then it prints "started" once it has joined its
- * group with empty state, prints "done" once the whole topic is committed, and waits to be stopped.
+ * group with empty state, and once the whole topic is committed, "paused" with the milliseconds
+ * spent collecting garbage, and "done". It then waits to be stopped.
  */
 public final class Totals {
   private static final long WARM_UP_RECORDS = 200_000;
@@ -39,9 +43,15 @@ public final class Totals {
       Map<Integer, Long> warmUpEnds = new HashMap<>(ends);
       warmUpEnds.replaceAll((partition, end) -> Math.min(end, WARM_UP_RECORDS / ends.size()));
       run(admin, settings, name + "-warm", topic, warmUpEnds, () -> {}).close();
+      long pausedBefore = pausedMillis();
       run(admin, settings, name, topic, ends, () -> System.out.println("started"));
+      System.out.println("paused " + (pausedMillis() - pausedBefore));
       System.out.println("done");
     }
+  }
+
+  private static long pausedMillis() {
+    return ManagementFactory.getGarbageCollectorMXBeans().stream().mapToLong(GarbageCollectorMXBean::getCollectionTime).sum();
   }
 
   private static Properties settings(String brokers, String stateDir, String compression) {
@@ -110,7 +120,8 @@ public final class Totals {
     @Override
     public void process(FixedKeyRecord<String, byte[]> record) {
       RecordMetadata place = context().recordMetadata().orElseThrow();
-      context().forward(record);
+      // pledger's headers would only fill the record cache and the output.
+      context().forward(record.withHeaders(new RecordHeaders()));
       if (place.offset() + 1 == ends.get(place.partition())) {
         context().commit();
         unread.countDown();
