@@ -41,9 +41,16 @@ func objectOf(g *ledger.Gift, kind provider.Kind, id string) provider.Object {
 
 // between lists how a gift differs from what it was. Before is nil for a new one.
 func between(before, after *ledger.Gift) (list []topics.Difference) {
-	add := func(o provider.Object, changes []ledger.Change) {
+	add := func(o provider.Object, changes []ledger.Change, currency, feeCurrency ledger.Text) {
 		for _, c := range changes {
-			list = append(list, difference(o, c.Field, c.From, c.To))
+			d := difference(o, c.Field, c.From, c.To)
+			switch c.Field {
+			case "amount", "refunded", "disputed", "retained":
+				d.Currency = currency
+			case "fee":
+				d.Currency = feeCurrency
+			}
+			list = append(list, d)
 		}
 	}
 	var old []ledger.Contribution
@@ -51,7 +58,8 @@ func between(before, after *ledger.Gift) (list []topics.Difference) {
 		list = append(list, difference(subscriptionOf(after), exists, false, true))
 	} else {
 		old = slices.Clone(before.Contributions)
-		add(subscriptionOf(after), ledger.SubscriptionChanges(&before.Subscription, &after.Subscription))
+		was, now := &before.Subscription, &after.Subscription
+		add(subscriptionOf(after), ledger.SubscriptionChanges(was, now), shared(was.Currency, now.Currency), "")
 	}
 	for i := range after.Contributions {
 		c := &after.Contributions[i]
@@ -66,7 +74,7 @@ func between(before, after *ledger.Gift) (list []topics.Difference) {
 			continue
 		}
 		if old[j].Version != c.Version {
-			add(o, ledger.ContributionChanges(&old[j], c))
+			add(o, ledger.ContributionChanges(&old[j], c), shared(old[j].Currency, c.Currency), shared(old[j].FeeCurrency, c.FeeCurrency))
 		}
 		copy(old[1:], old[:j])
 		old = old[1:]
@@ -75,6 +83,14 @@ func between(before, after *ledger.Gift) (list []topics.Difference) {
 		list = append(list, difference(objectOf(after, provider.KindContribution, old[i].ID), exists, true, false))
 	}
 	return list
+}
+
+// shared returns a copy of a currency, unless it has replaced another.
+func shared[S ~string](before, after S) ledger.Text {
+	if before != "" && before != after {
+		return ""
+	}
+	return ledger.Text(strings.Clone(string(after)))
 }
 
 // overtaken reports whether a webhook came after the API was asked. The two may
@@ -100,6 +116,9 @@ func contradictions(f *ledger.Facts, g *ledger.Gift) (list []topics.Difference) 
 		add := func(kind provider.Kind, id, field string, ours, theirs any) {
 			d := difference(objectOf(g, kind, id), field, ours, theirs)
 			d.Events = delivered(cycle.Entries)
+			if field == "amount" {
+				d.Currency = shared(c.Currency, f.Currency)
+			}
 			list = append(list, d)
 		}
 		if b := f.Bill; b != nil && b.ID == c.ID && b.State > ledger.BillDraft && !b.Implied {

@@ -75,6 +75,7 @@ type Difference struct {
 	// Ours and Theirs are JSON values, and null for the side that has nothing.
 	Ours       json.RawMessage `json:"ours"`
 	Theirs     json.RawMessage `json:"theirs"`
+	Currency   ledger.Text     `json:"currency,omitempty" jsonschema:"The currency of ours and theirs, where they are amounts in one"`
 	Correction ledger.Text     `json:"correction" jsonschema:"The ID of the event that was appended for it"`
 	// Events are those in the ledger that an unresolved difference rests on.
 	Events     []string `json:"events,omitempty"`

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -115,4 +116,30 @@ func TestWhatCannotBeReadIsNotCalledFine(t *testing.T) {
 	load()
 	v.get("/attention", http.StatusOK).says("Reconciliation reports could not be read", "Notices could not be read").omits("gone quiet")
 	v.get("/reconciliations", http.StatusServiceUnavailable).says("not available just now")
+}
+
+func TestReconciliationShowsInTheReportAndTheTimeline(t *testing.T) {
+	w := sim.New(sim.Config{Start: time.Now().AddDate(0, 0, -5), End: time.Now()})
+	g := w.Tell(sim.Stripe, func(s *sim.Story) { s.SignUp(); p := s.Pay(); s.Wait(24 * time.Hour); s.RefundNow(p, 40) })
+	api, err := sim.Serve(w)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { api.Close() })
+	p := testkit.StartFor(t, w, func(s *app.Settings) {
+		s.StripeAPIKey, s.StripeAPIURL, s.ReconcileEvery = sim.StripeKey, api.StripeURL, 0
+	})
+	p.Send(sim.InOrder(w.Between(time.Time{}, w.Config.Start.Add(12*time.Hour))))
+	p.Do(http.MethodPost, "/v1/reconcile", nil)
+	p.Settle()
+
+	v := visitor{t: t, origin: p.ViewsURL()}
+	report := "/reconciliations/none"
+	for _, path := range v.get("/", http.StatusOK).links("") {
+		if strings.HasPrefix(path, "/reconciliations/") {
+			report = path
+		}
+	}
+	v.get(report, http.StatusOK).says("Refunded $0.00 $10.00 Corrected", "Status paid partially refunded Corrected")
+	v.get(pathOf(g), http.StatusOK).says("$10.00 refunded Found by reconciliation")
 }

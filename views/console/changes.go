@@ -11,7 +11,7 @@ import (
 
 // change is a field that an event changed, ready to read.
 type change struct {
-	Payment, Link, Field, From, To string
+	Link, Field, From, To string
 }
 
 var fieldNames = map[string]string{
@@ -36,7 +36,7 @@ func isMoney(field string) bool {
 func changesOf(g *ledger.Gift, i int) (changes []change) {
 	s := &g.Subscription
 	for _, k := range g.Changes(i, i+1)[0] {
-		ch, currency := change{Payment: k.Contribution, Field: fieldName(k.Field)}, string(s.Currency)
+		ch, currency := change{Field: fieldName(k.Field)}, ""
 		if at := slices.IndexFunc(g.Contributions, func(c ledger.Contribution) bool { return c.ID == k.Contribution }); at >= 0 {
 			ch.Link, currency = paymentPath(s, k.Contribution), g.Contributions[at].Currency
 			if k.Field == "fee" {
@@ -47,10 +47,21 @@ func changesOf(g *ledger.Gift, i int) (changes []change) {
 		if len(parts) == 3 && parts[0] == "totals" {
 			currency = parts[1]
 		}
-		ch.From, ch.To = fieldValue(parts[len(parts)-1], k.From, currency), fieldValue(parts[len(parts)-1], k.To, currency)
+		ch.From = fieldValue(parts[len(parts)-1], k.From, cmp.Or(currency, pledgedIn(g, i)))
+		ch.To = fieldValue(parts[len(parts)-1], k.To, cmp.Or(currency, pledgedIn(g, i+1)))
 		changes = append(changes, ch)
 	}
 	return changes
+}
+
+// pledgedIn returns the currency of the standing instruction before History[i].
+func pledgedIn(g *ledger.Gift, i int) string {
+	for _, a := range g.Amendments {
+		if a.From.Currency != "" && a.From.Currency != a.To.Currency && slices.Contains(g.History[i:], a.Entry) {
+			return a.From.Currency
+		}
+	}
+	return string(g.Subscription.Currency)
 }
 
 // fieldValue writes a document's field, as money if it is that.

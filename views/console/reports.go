@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/gin-gonic/gin"
@@ -69,8 +70,13 @@ func (v reportView) difference(d topics.Difference) difference {
 	if d.Subscription != "" {
 		out.Link = giftPath(v.Provider, string(d.Subscription))
 	}
-	if isMoney(d.Field) {
+	switch {
+	case d.Currency != "":
+		out.Ours, out.Theirs = amountIn(d.Ours, string(d.Currency)), amountIn(d.Theirs, string(d.Currency))
+	case isMoney(d.Field):
 		out.Field += ", in the currency’s smallest unit"
+	case d.Field == "status":
+		out.Ours, out.Theirs = words(out.Ours), words(out.Theirs)
 	}
 	switch {
 	case d.Unresolved:
@@ -81,6 +87,14 @@ func (v reportView) difference(d topics.Difference) difference {
 		out.Result = label{"Corrected", good}
 	}
 	return out
+}
+
+func amountIn(raw json.RawMessage, currency string) string {
+	amount, err := strconv.ParseInt(string(raw), 10, 64)
+	if err != nil {
+		return side(raw)
+	}
+	return money(amount, currency)
 }
 
 // side writes what one side of a difference holds.
