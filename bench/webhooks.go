@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"pledger/testkit/sim"
@@ -230,13 +231,16 @@ func (b *bench) loaded(ctx context.Context, events *stream, settings ...string) 
 	if err != nil {
 		return nil, err
 	}
+	var result outcome
 	if err = s.serve(ctx); err == nil {
-		_, err = drive(ctx, s.contender(), events, load{connections: b.connections})
+		// Loading is not what is timed, and more connections make larger batches.
+		result, err = drive(ctx, s.contender(), events, load{connections: 256})
 		err = s.explain(err)
 	}
 	if err != nil {
 		s.close()
 		return nil, err
 	}
+	log.Printf("  loaded %d deliveries in %s s, at a peak of %s MB", result.deliveries, number(result.seconds), number(megabytes(result.server.peak)))
 	return s, nil
 }
