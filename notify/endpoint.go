@@ -40,19 +40,19 @@ func NewEndpoint(target *url.URL, key []byte, connections int) (*Endpoint, error
 }
 
 // post makes one attempt. Its error holds nothing of the URL but the host, and
-// nothing of the answer but its status.
-func (e *Endpoint) post(ctx context.Context, id string, body []byte) error {
+// nothing of the answer but its status. Wait is what a Retry-After header asks for.
+func (e *Endpoint) post(ctx context.Context, id string, body []byte) (wait time.Duration, err error) {
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	request, err := e.request(ctx, id, body)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	response, err := e.transport.RoundTrip(request)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the endpoint gave no answer within %s", postTimeout)
+		return 0, fmt.Errorf("the endpoint gave no answer within %s", postTimeout)
 	} else if err != nil {
-		return fmt.Errorf("the endpoint gave no answer: %.200w", err)
+		return 0, fmt.Errorf("the endpoint gave no answer: %.200w", err)
 	}
 	defer response.Body.Close()
 	// Reading the body frees the connection, but the status has settled the matter.
@@ -60,11 +60,19 @@ func (e *Endpoint) post(ctx context.Context, id string, body []byte) error {
 	_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
 	switch response.StatusCode / 100 {
 	case 2:
-		return nil
+		return 0, nil
 	case 3:
-		return fmt.Errorf("the endpoint answered %d, and pledger follows no redirect; set --notify-url to the final address", response.StatusCode)
+		return 0, fmt.Errorf("the endpoint answered %d, and pledger follows no redirect; set --notify-url to the final address", response.StatusCode)
 	}
-	return fmt.Errorf("the endpoint answered %d", response.StatusCode)
+	return retryAfter(response.Header.Get("Retry-After")), fmt.Errorf("the endpoint answered %d", response.StatusCode)
+}
+
+func retryAfter(header string) time.Duration {
+	if date, err := http.ParseTime(header); err == nil {
+		return time.Until(date)
+	}
+	seconds, _ := strconv.ParseInt(header, 10, 32) // zero if it is no number
+	return time.Duration(seconds) * time.Second
 }
 
 func (e *Endpoint) request(ctx context.Context, id string, body []byte) (*http.Request, error) {

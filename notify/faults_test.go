@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -202,5 +203,48 @@ func TestAProcessThatIsNotTheOwnerListsAndRetries(t *testing.T) {
 	tried, _ := r.got()
 	if welcomes := slices.DeleteFunc(tried, func(n ledger.Notice) bool { return n.ID != sent.ID }); len(welcomes) != 1 {
 		t.Errorf("the sent notice came %d times", len(welcomes))
+	}
+}
+
+func TestAFirstReconciliationAnnouncesOnlyWhatIsNew(t *testing.T) {
+	t.Parallel()
+	end := time.Now().Add(-time.Minute).Truncate(time.Second)
+	from := end.Add(-5 * 24 * time.Hour)
+	r, w := newReceiver(t), sim.New(sim.Config{Seed: 7, Providers: sim.Providers, Gifts: 60, Eventful: 5, Start: end.AddDate(0, -4, 0), End: end})
+	p := testkit.StartFor(t, w, r.to)
+	// Webhooks stopped long before notices began, so much has changed unseen.
+	p = p.Restart(func(s *app.Settings) {
+		s.NotifyFrom, s.ReconcileEvery, s.ReconcileRate = from.Format(time.RFC3339), 0, 1e6
+		s.StripeAPIKey, s.StripeAPIURL = sim.StripeKey, p.Providers.StripeURL
+		s.PaypalClientID, s.PaypalClientSecret = sim.PayPalClientID, sim.PayPalClientSecret
+		s.RazorpayKeyID, s.RazorpayKeySecret, s.RazorpayAPIURL = sim.RazorpayKeyID, sim.RazorpayKeySecret, p.Providers.RazorpayURL
+	}, delay(time.Hour))
+	p.Send(sim.InOrder(w.Between(time.Time{}, end.AddDate(0, -2, 0))))
+	command(t, p, "/v1/reconcile")
+	p = p.Restart(delay(0))
+	finish(t, p)
+	// The webhooks come after all, and have nothing to add to a payment's thanks.
+	p.Send(sim.InOrder(w.Events()))
+	finish(t, p)
+
+	left := map[string]int{}
+	for _, g := range w.Gifts {
+		for _, f := range g.Facts(time.Time{}) {
+			if !f.At.Before(from) {
+				left[g.ID+" "+f.Type]++
+			}
+		}
+	}
+	_, taken := r.got()
+	for _, n := range taken {
+		left[fmt.Sprint(n.Subscription.ID, " ", n.Type)]--
+	}
+	for key, n := range left {
+		if n < 0 || n > 0 && strings.HasSuffix(key, string(ledger.NoticePaid)) {
+			t.Errorf("%s: %+d notices beside the new facts", key, -n)
+		}
+	}
+	if len(taken) == 0 {
+		t.Error("nothing was new")
 	}
 }

@@ -11,7 +11,7 @@ import (
 func TestRetriesBeginSoonAndBackOffForThreeDays(t *testing.T) {
 	const start = ledger.Time(1_000_000)
 	at, attempts := start, 1
-	for next := nextAttempt(attempts, start, at); next != 0; next = nextAttempt(attempts, start, at) {
+	for next := nextAttempt(attempts, start, at, 0); next != 0; next = nextAttempt(attempts, start, at, 0) {
 		if wait := next - at; wait <= 0 || wait > millis(longestWait) || attempts == 1 && wait > 10_000 {
 			t.Fatalf("wait %d lasts %d ms", attempts, wait)
 		}
@@ -19,6 +19,14 @@ func TestRetriesBeginSoonAndBackOffForThreeDays(t *testing.T) {
 	}
 	if lasted := at - start; lasted < millis(72*time.Hour) || lasted > millis(75*time.Hour) || attempts > 45 {
 		t.Errorf("%d attempts lasted %d ms", attempts, lasted)
+	}
+}
+
+func TestRetryAfterLengthensLaterWaits(t *testing.T) {
+	for header, want := range map[string]time.Duration{"600": 10 * time.Minute, "99999999999": longestWait, "Fri, 01 Jan 2100 00:00:00 GMT": longestWait} {
+		if first, second := nextAttempt(1, 0, 0, retryAfter(header)), nextAttempt(2, 0, 0, retryAfter(header)); first > 10_000 || second != millis(want) {
+			t.Errorf("%s gives waits of %d and %d ms", header, first, second)
+		}
 	}
 }
 

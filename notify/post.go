@@ -217,12 +217,12 @@ func (p *poster) body(ctx context.Context, rec *record) (body []byte, untrue str
 // attempt POSTs a notice, and notes in its record how that went.
 func (p *poster) attempt(ctx context.Context, rec *record, body []byte) {
 	began := time.Now()
-	err := p.endpoint.post(ctx, rec.ID, body)
+	asked, err := p.endpoint.post(ctx, rec.ID, body)
 	rec.Attempts++
 	rec.State, rec.Reason = sent, ""
 	if err != nil {
 		rec.State, rec.Reason, rec.FailedAt = failed, err.Error(), cmp.Or(rec.FailedAt, now())
-		rec.Next = nextAttempt(rec.Attempts, rec.FailedAt, now())
+		rec.Next = nextAttempt(rec.Attempts, rec.FailedAt, now(), asked)
 		p.complain.Do(func() {
 			p.cluster.Log.Warn("--notify-url did not take a notice; `pledger notices --status failed` lists all such", "notice", rec.ID, "error", err)
 		})
@@ -231,8 +231,9 @@ func (p *poster) attempt(ctx context.Context, rec *record, body []byte) {
 }
 
 // nextAttempt returns when to try again after some failed attempts, or zero
-// once they have gone on for long enough.
-func nextAttempt(attempts int, firstFailed, now ledger.Time) ledger.Time {
+// once they have gone on for long enough. The endpoint can ask for a longer
+// wait, but not before the first retry.
+func nextAttempt(attempts int, firstFailed, now ledger.Time, asked time.Duration) ledger.Time {
 	if now-firstFailed >= millis(retryFor) {
 		return 0
 	}
@@ -240,5 +241,9 @@ func nextAttempt(attempts int, firstFailed, now ledger.Time) ledger.Time {
 	for i := 1; i < attempts && wait < longestWait; i++ {
 		wait = min(3*wait, longestWait)
 	}
-	return now + millis(wait-rand.N(wait/4)) // so that an outage's notices do not all return at once
+	wait -= rand.N(wait / 4) // so that an outage's notices do not all return at once
+	if attempts > 1 {
+		wait = max(wait, min(asked, longestWait))
+	}
+	return now + millis(wait)
 }

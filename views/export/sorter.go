@@ -13,7 +13,7 @@ import (
 )
 
 // runBytes is how many bytes of lines are sorted in memory at a time.
-const runBytes = 8 << 20
+const runBytes = 4 << 20
 
 // sorter puts lines in order of time, and those of one time in the order they
 // came. What does not fit in memory goes, in sorted runs, to a temporary file.
@@ -109,7 +109,7 @@ func (s *sorter) drain(w io.Writer) error {
 			return err
 		}
 	}
-	for len(runs) > 0 { // a million lines make about 30 runs, too few to need a heap
+	for len(runs) > 0 { // a million lines make about 60 runs, too few to need a heap
 		first := slices.MinFunc(runs, func(a, b *run) int { return cmp.Compare(a.at, b.at) })
 		if _, err := w.Write(first.line); err != nil {
 			return err
