@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -140,4 +141,29 @@ func TestTLSAndSASL(t *testing.T) {
 			r.judge(r.serve(allRoles))
 		})
 	}
+}
+
+func TestMoveFromTheEmbeddedBrokerToKafka(t *testing.T) {
+	brokers := startKafka(t, 1).addresses("PLAINTEXT")
+	old := newRig(t, nil, 60)
+	source := old.serve(allRoles)
+	old.sendRest()
+	backup := filepath.Join(t.TempDir(), "ledger.jsonl")
+	check(t, os.WriteFile(backup, source.run("export", "events"), 0o600))
+
+	r := newRig(t, brokers, 60) // the same seed, so the same world
+	r.acked, r.sent = old.acked, old.sent
+	r.acks.Store(old.acks.Load())
+	target := r.serve(allRoles)
+	target.run("import", backup)
+	source.settle()
+	target.settle()
+	for _, gift := range r.world.Gifts {
+		path := "/v1/subscriptions/" + string(gift.Provider) + "/" + gift.ID + "/events"
+		before, _ := source.api().Get(t.Context(), path) // the judge reports a gift that is missing
+		if after, _ := target.api().Get(t.Context(), path); !bytes.Equal(before, after) {
+			t.Fatalf("%s was\n%s\nand is\n%s", path, before, after)
+		}
+	}
+	r.judge(target)
 }

@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"context"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // onBothBrokers runs a scenario on the embedded broker and, if asked for, on Kafka.
@@ -14,16 +17,41 @@ func onBothBrokers(t *testing.T, scenario func(t *testing.T, brokers []string)) 
 // kills returns how many to make: the given part of PLEDGER_TEST_KILLS.
 func kills(t *testing.T, part int) int { return max(setting(t, "KILLS", 8)/part, 2) }
 
+// writesTo signals, to whoever is waiting at that moment, each write to a topic.
+func (r *rig) writesTo(topic string) <-chan struct{} {
+	written := make(chan struct{})
+	client := r.client(kgo.ConsumeTopics(topic), kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }))
+	go func() {
+		for fetches := client.PollFetches(context.Background()); !fetches.IsClientClosed(); fetches = client.PollFetches(context.Background()) {
+			if fetches.NumRecords() > 0 {
+				select {
+				case written <- struct{}{}:
+				default:
+				}
+			}
+		}
+	}()
+	return written
+}
+
 // No reprocess runs here: it would mend whatever a kill had lost.
 func TestKillsUnderTraffic(t *testing.T) {
 	onBothBrokers(t, func(t *testing.T, brokers []string) {
 		n := kills(t, 1)
 		r := newRig(t, brokers, 40+8*n)
 		pledger := r.serve(allRoles)
+		stages := []<-chan struct{}{r.writesTo(r.names.Contributions), r.writesTo(r.names.Loop), r.writesTo(r.names.Table)}
 		for i := range n {
 			r.during(n, time.Millisecond, func() {
-				r.afterAcks(1 + r.random.IntN(len(r.all)/n))
-				r.jitter(10 * time.Millisecond)
+				r.afterAcks(1 + r.random.IntN(len(r.all)/n/2))
+				if i%2 == 0 {
+					r.jitter(20 * time.Millisecond)
+				} else {
+					select { // in the middle of a commit, which chance alone seldom hits
+					case <-stages[i/2%len(stages)]:
+					case <-time.After(time.Second):
+					}
+				}
 				pledger.kill()
 				if i%4 == 3 { // once more, while it recovers
 					pledger.launch()

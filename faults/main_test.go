@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -11,8 +12,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	_ "pledger/app" // so that Go's test cache notices a change to the program
 )
 
 // patience bounds every wait. It is only ever used up by a failure.
@@ -31,6 +30,15 @@ func TestMain(m *testing.M) {
 }
 
 var binary = sync.OnceValues(func() (string, error) {
+	// Go's test cache watches the folders that a test reads, not those that its children read.
+	if err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != ".." && (entry.Name()[0] == '.' || entry.Name() == "pledger-data") {
+			return filepath.SkipDir
+		}
+		return err
+	}); err != nil {
+		return "", err
+	}
 	path := filepath.Join(scratch, "pledger")
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/pledger").CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building pledger: %w\n%s", err, out)
