@@ -66,35 +66,6 @@ func (op operation) record(ctx context.Context, t *table, size string) error {
 	return nil
 }
 
-// reconcile has sizes of its own, because it is held to the provider's rate limit.
-func (b *bench) reconcile(ctx context.Context, t *table) error {
-	return b.smallAndLarge(ctx, t, 50, 500, func(ctx context.Context, events *stream, timeAll timeAll) error {
-		api, err := sim.Serve(events.world)
-		if err != nil {
-			return err
-		}
-		defer api.Close()
-		s, err := b.loaded(ctx, events, "PLEDGER_STRIPE_API_URL="+api.StripeURL, "PLEDGER_STRIPE_API_KEY="+sim.StripeKey)
-		if err != nil {
-			return err
-		}
-		defer s.close()
-		if err := s.restartTimed(ctx, "reconcile"); err != nil {
-			return err
-		}
-		// A dry run changes nothing, so every repeat is a full pass.
-		err = timeAll(
-			s.commandLine(os.DevNull, "reconcile", "--dry-run"),
-			s.route("/v1/reconciliations", "/v1/reconciliations"),
-			s.route("/reconciliations", "/reconciliations"),
-		)
-		if err != nil {
-			return err
-		}
-		return s.judge(ctx, events)
-	})
-}
-
 // commands times all else that users call.
 func (b *bench) commands(ctx context.Context, t *table) error {
 	return b.smallAndLarge(ctx, t, 500, 50_000, b.timeCommands)

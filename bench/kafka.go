@@ -79,7 +79,8 @@ func (k *kafka) freeze(ctx context.Context, d time.Duration) error {
 	if err := signal("STOP"); err != nil {
 		return err
 	}
-	return errors.Join(topics.Pause(ctx, d), signal("CONT"))
+	_ = topics.Pause(ctx, d) // an interrupt only ends the freeze early
+	return signal("CONT")
 }
 
 func (k *kafka) deleteTopics(ctx context.Context, names ...string) error {

@@ -34,7 +34,7 @@ var scenarios = []scenario{
 	{"overload", "2,000 connections", (*bench).overload},
 	{"stall", "2,000 connections while Apache Kafka stands still", (*bench).stall},
 	{"commands", "each route, page, command and start-up, on 500 gifts and 50,000", (*bench).commands},
-	{"reconcile", "a full pass over Stripe's simulated API, on 50 gifts and 500", (*bench).reconcile},
+	{"reconcile", "a first and a later run on Stripe's simulated API, on 50 gifts and 500", (*bench).reconcile},
 }
 
 // bench is one invocation: its flags, and the figures so far.

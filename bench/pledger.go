@@ -23,6 +23,8 @@ type server struct {
 	ingest, views string
 	settings      []string
 	profiling     bool
+	// grade is the truth that this ledger can know.
+	grade sim.Grade
 }
 
 // newServer prepares an empty ledger. Settings are environment variables.
@@ -125,10 +127,11 @@ func (s *server) judge(ctx context.Context, events *stream) error {
 	if err := s.settle(ctx); err != nil {
 		return err
 	}
-	if err := events.world.Check(ctx, "http://"+s.views); err != nil {
-		return fmt.Errorf("pledger's state differs from the simulator's truth: %w", err)
+	differences, err := sim.Judge{World: events.world, Grade: s.grade}.Check(ctx, sim.Views{URL: "http://" + s.views})
+	if err != nil {
+		return err
 	}
-	return nil
+	return differences.Err()
 }
 
 func (s *server) contender() contender {
