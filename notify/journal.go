@@ -2,6 +2,7 @@ package notify
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -153,7 +154,7 @@ func (j *journal) older(id string, offset int64) bool {
 
 func (j *journal) hurry(id string, at ledger.Time, offset int64) {
 	for _, rec := range j.failed {
-		if (id == "" || id == rec.ID) && rec.offset < offset {
+		if picks(id, rec.ID) && rec.offset < offset {
 			again := *rec
 			again.Next, j.retried = at, true
 			j.put(&again, at)
@@ -248,6 +249,13 @@ func (j *journal) all(test func(*record) bool) (records []*record) {
 		}
 	}
 	return records
+}
+
+// failures returns the failed notice with an ID, or all of them if that is "".
+func (j *journal) failures(id string) []*record {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(j.failed)), func(rec *record) bool { return !picks(id, rec.ID) })
 }
 
 // pair returns a gift's facts, each with its record if it has one.

@@ -25,7 +25,7 @@ func (d *Desk) Failed(ctx context.Context, limit int) (newest []ledger.NoticeRep
 	if err := d.refresh(ctx); err != nil {
 		return nil, 0, err
 	}
-	records := d.journal.all(func(rec *record) bool { return rec.State == failed })
+	records := d.journal.failures("")
 	slices.SortFunc(records, func(a, b *record) int { return ledger.CompareIssued(b.Issued, a.Issued) })
 	for _, rec := range records[:min(limit, len(records))] {
 		newest = append(newest, rec.report())
@@ -41,7 +41,7 @@ func (d *Desk) Retry(ctx context.Context, id string) (int, error) {
 	if err := d.journal.catchUp(ctx); err != nil {
 		return 0, err
 	}
-	n := len(d.journal.all(func(rec *record) bool { return rec.State == failed && (id == "" || id == rec.ID) }))
+	n := len(d.journal.failures(id))
 	if n == 0 {
 		return 0, nil
 	}

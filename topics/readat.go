@@ -41,6 +41,12 @@ func (c *Cluster) ReadAt(ctx context.Context, topic string, partition int32, off
 	}
 	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: topic, Partition: partition}
 	fetched, next := kgo.ProcessFetchPartition(options, &response.Topics[0].Partitions[0], decompressor, nil)
+	if errors.Is(fetched.Err, kerr.OffsetOutOfRange) { // compaction can move a partition's start
+		listed, err := c.Admin.ListStartOffsets(ctx, topic)
+		if starts, err := c.offsetsOf(topic, listed, err); err == nil && starts[partition] > offset {
+			return nil, starts[partition], nil
+		}
+	}
 	if fetched.Err == nil && next == offset { // a new leader has yet to learn the end
 		return nil, next, Pause(ctx, 50*time.Millisecond)
 	}

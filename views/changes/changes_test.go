@@ -121,3 +121,30 @@ func TestACursorThatCouldSkipChangesIsRefused(t *testing.T) {
 	testkit.Eventually(t, "the topic is made anew", func() bool { return p.Cluster() != old && p.Ready() })
 	refused(cursor, http.StatusGone, "rebuilt")
 }
+
+func TestACursorSurvivesCompaction(t *testing.T) {
+	t.Parallel()
+	p := testkit.Start(t, func(s *app.Settings) { s.CompactBytes = 1 << 10 })
+	topic := p.Cluster().Contributions
+	publish(t, p, topic, map[string]string{"stripe/kept": "0", "stripe/gone": "0"})
+	cursor := page(p, "", 1).Next
+	publish(t, p, topic, map[string]string{"stripe/gone": ""})
+	version := 0
+	testkit.Eventually(t, "the topic has been compacted", func() bool {
+		version++
+		publish(t, p, topic, map[string]string{"stripe/kept": fmt.Sprint(version)})
+		return string(page(p, "", 1).Data[0].Document) != "0"
+	})
+	for _, from := range []string{"", cursor} {
+		last := map[string]string{}
+		for at := (changes.Page{Next: from, More: true}); at.More; {
+			at = page(p, at.Next, 1000)
+			for _, c := range at.Data {
+				last[c.ID] = string(c.Document)
+			}
+		}
+		if last["gone"] != "null" || last["kept"] != fmt.Sprint(version) {
+			t.Errorf("from %q the documents are %v, after %d versions", from, last, version)
+		}
+	}
+}
