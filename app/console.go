@@ -11,7 +11,7 @@ func (w *wiring) wireConsole() error {
 		return nil
 	}
 	config := console.Config{
-		Views: w.views, Reports: w.reports, Notices: w.desk,
+		Views: w.views, Reports: w.reports, Notices: w.desk, Connected: w.cluster.Reachable,
 		APIToken: w.APIToken, ReadToken: w.ReadToken, Now: time.Now, Log: w.log,
 	}
 	console.Register(w.port, config)

@@ -57,6 +57,9 @@ func (con *console) concerns(c *gin.Context, counts index.Counts) (concerns, err
 	k.Notices, k.NoticeCount, err = con.Notices.Failed(ctx, itemsShown)
 	k.NoNotices = err != nil
 
+	if !con.Connected() {
+		k.headline(1, "pledger cannot reach its storage, so it takes in nothing new")
+	}
 	if lag := con.Views.Lag(); lag != nil && lag.Events+lag.Loop+lag.View > backlog {
 		k.headline(1, "pledger is working through "+count(lag.Events+lag.Loop+lag.View, "message")+", so figures may be behind")
 	}

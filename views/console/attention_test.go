@@ -48,10 +48,11 @@ func (d desk) Failed(context.Context, int) ([]ledger.NoticeReport, int, error) {
 // that is ahead. Its view loads only once load is called.
 func troubled(t *testing.T, ahead time.Duration, deskErr error) (v visitor, load func()) {
 	w := sim.New(sim.Config{OneOffs: 12, Start: time.Now().AddDate(0, -2, 0), End: time.Now()})
-	g, broken := w.Tell(sim.Stripe, paidOnce), w.Tell(sim.Stripe, paidOnce)
+	g := w.Tell(sim.Stripe, paidOnce)
 	p := testkit.StartFor(t, w, func(s *app.Settings) { s.Roles = []string{app.RoleIngest, app.RoleProcessor} })
-	p.Send(sim.InOrder(slices.DeleteFunc(w.Events(), func(e sim.Event) bool { return e.Gift == broken })))
-	sendEdited(t, p, slices.DeleteFunc(broken.Events(), func(e sim.Event) bool { return e.Type() != "invoice.paid" }), `"usd"`, "17")
+	p.Send(sim.InOrder(w.Events()))
+	paid := slices.DeleteFunc(g.Events(), func(e sim.Event) bool { return e.Type() != "invoice.paid" })
+	sendEdited(t, p, paid, `"usd"`, "17", paid[0].ID(), "evt_unreadable")
 
 	now := ledger.TimeOf(time.Now())
 	d := desk{err: deskErr}
@@ -79,7 +80,8 @@ func troubled(t *testing.T, ahead time.Duration, deskErr error) (v visitor, load
 		t.Fatal(err)
 	}
 	console.Register(port, console.Config{
-		Views: service, Reports: d, Notices: d, Now: func() time.Time { return time.Now().Add(ahead) }, Log: slog.New(slog.DiscardHandler),
+		Views: service, Reports: d, Notices: d, Connected: func() bool { return deskErr == nil },
+		Now: func() time.Time { return time.Now().Add(ahead) }, Log: slog.New(slog.DiscardHandler),
 	})
 	server := httptest.NewServer(port.Engine)
 	var running sync.WaitGroup
@@ -105,7 +107,7 @@ func TestLoadingAndThenEveryConcern(t *testing.T) {
 		says("2 days ago", "Status cancelled active Unresolved", "PayPal refused the credentials", "The endpoint answered 500", "Given up", "invoice.paid").
 		omits("re_missed")
 	v.get(shown.link("Raw message"), http.StatusOK).says("invoice.paid")
-	v.get(shown.link("Contribution paid"), http.StatusOK).says("This gift has been active")
+	v.get(shown.link("Contribution paid"), http.StatusOK).says("This gift has been active", "could not read 1 event about this gift")
 	v.get(shown.link("See all"), http.StatusOK).says("Events with no gift")
 	v.get("/reconciliations", http.StatusOK).says("1 unresolved", "Failed", "1,200")
 	v.get("/reconciliations/1", http.StatusOK).says("Stripe no longer lists them", "re_missed On record none yes Corrected")
@@ -114,7 +116,7 @@ func TestLoadingAndThenEveryConcern(t *testing.T) {
 func TestWhatCannotBeReadIsNotCalledFine(t *testing.T) {
 	v, load := troubled(t, 0, errors.New("the broker is away"))
 	load()
-	v.get("/attention", http.StatusOK).says("Reconciliation reports could not be read", "Notices could not be read").omits("gone quiet")
+	v.get("/attention", http.StatusOK).says("Reconciliation reports could not be read", "Notices could not be read", "cannot reach its storage").omits("gone quiet")
 	v.get("/reconciliations", http.StatusServiceUnavailable).says("not available just now")
 }
 

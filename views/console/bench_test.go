@@ -21,7 +21,9 @@ func consoleOf(t testing.TB, w *sim.World) *viewtest.View {
 	clear(log.Rows)
 	v := log.Open()
 	v.Known = []string{"stripe", "paypal", "razorpay"}
-	console.Register(v.Port, console.Config{Views: v.Service, Reports: desk{}, Notices: desk{}, Now: time.Now, Log: slog.Default()})
+	console.Register(v.Port, console.Config{
+		Views: v.Service, Reports: desk{}, Notices: desk{}, Connected: func() bool { return true }, Now: time.Now, Log: slog.Default(),
+	})
 	return v.Start().CatchUp()
 }
 

@@ -42,6 +42,8 @@ type Config struct {
 	Views   *views.Service
 	Reports Reports
 	Notices Notices
+	// Connected reports whether the broker is in reach.
+	Connected func() bool
 	// APIToken and ReadToken are the port's. Cookies are signed with keys made from them.
 	APIToken, ReadToken string
 	Now                 func() time.Time

@@ -35,6 +35,7 @@ type giftPage struct {
 	WhyLink     string
 	Overdue     bool
 	Expected    ledger.Time
+	Unreadable  int
 	Twice       verdict
 	Totals      [][]total
 	Payments    []payment
@@ -53,13 +54,13 @@ type timeline struct {
 }
 
 // withGift answers for a gift that cannot be shown.
-func (con *console) withGift(show func(*gin.Context, *ledger.Gift)) gin.HandlerFunc {
+func (con *console) withGift(show func(*gin.Context, *ledger.Row, *ledger.Gift)) gin.HandlerFunc {
 	return func(c *gin.Context) {
 		switch row, g, err := con.Views.Gift(c.Param("provider"), c.Param("id")); {
 		case err != nil:
 			con.fail(c, err)
 		case g != nil:
-			show(c, g)
+			show(c, row, g)
 		default:
 			con.say(c, http.StatusNotFound, message{
 				Title: "There is no such gift",
@@ -77,7 +78,7 @@ func (con *console) notInGift(c *gin.Context, g *ledger.Gift, what string) {
 	})
 }
 
-func (con *console) showGift(c *gin.Context, g *ledger.Gift) {
+func (con *console) showGift(c *gin.Context, row *ledger.Row, g *ledger.Gift) {
 	others, complete, err := con.otherGifts(&g.Subscription)
 	if err != nil {
 		con.fail(c, err)
@@ -90,6 +91,11 @@ func (con *console) showGift(c *gin.Context, g *ledger.Gift) {
 		PaymentPage: paginate(c, "payments", len(g.Contributions), paymentsPerPage),
 	}
 	_ = json.Unmarshal(s.Metadata, &p.References) // an object, or nothing
+	for _, e := range row.Entries {
+		if e.Unreadable != "" {
+			p.Unreadable++
+		}
+	}
 	if !complete {
 		p.Twice.Notes = append(p.Twice.Notes, "This donor has many gifts, and only "+number(len(others))+" of the others were compared.")
 	}
@@ -118,7 +124,7 @@ func timelineOf(c *gin.Context, g *ledger.Gift, entries []*ledger.Entry) timelin
 	return t
 }
 
-func (con *console) showPayment(c *gin.Context, g *ledger.Gift) {
+func (con *console) showPayment(c *gin.Context, _ *ledger.Row, g *ledger.Gift) {
 	i := slices.IndexFunc(g.Contributions, func(k ledger.Contribution) bool { return k.ID == c.Param("payment") })
 	if i < 0 {
 		con.notInGift(c, g, "payment")
@@ -136,7 +142,7 @@ func (con *console) showPayment(c *gin.Context, g *ledger.Gift) {
 	}{aboutGift(g), paymentOf(g, i), timelineOf(c, g, entries)})
 }
 
-func (con *console) showEvent(c *gin.Context, g *ledger.Gift) {
+func (con *console) showEvent(c *gin.Context, _ *ledger.Row, g *ledger.Gift) {
 	i := slices.IndexFunc(g.History, func(e *ledger.Entry) bool { return e.ID == c.Param("event") })
 	if i < 0 {
 		con.notInGift(c, g, "event")

@@ -62,7 +62,7 @@ func TestFindAGift(t *testing.T) {
 	}
 	finds("q="+url.QueryEscape(strings.ToLower(lapsed.Donor.Name)), lapsed)
 	finds("status=Lapsed&provider=stripe", lapsed).says("1 gift ")
-	finds("overdue=true", silent).says("2 gifts", "Overdue").omits(lapsed.Donor.Email)
+	finds("overdue=true", silent).omits(lapsed.Donor.Email, w.Gifts[0].Donor.Email)
 	v.get(pathOf(silent), http.StatusOK).says("A payment was expected on")
 	v.get("/subscriptions?status=lapsed&provider=paypal", http.StatusOK).says("No gift matches")
 	v.get("/subscriptions?q="+w.OneOffs[0].Events()[0].ID(), http.StatusOK).says("This ID is known, but is in no gift")

@@ -48,7 +48,7 @@ type line struct {
 }
 
 // showTotal lists the movements that add up to a total, each with its event.
-func (con *console) showTotal(c *gin.Context, g *ledger.Gift) {
+func (con *console) showTotal(c *gin.Context, _ *ledger.Row, g *ledger.Gift) {
 	s, currency := &g.Subscription, c.Param("currency")
 	totals := totalsOf(s, currency)
 	i := slices.IndexFunc(totals, func(t total) bool { return t.field == c.Param("total") })
