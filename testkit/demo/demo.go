@@ -31,14 +31,17 @@ type demo struct {
 
 // Run serves until ctx ends, and then removes all that it stored. It replaces
 // the folder and the providers in settings, and tells out what there is to see.
-func Run(ctx context.Context, settings app.Settings, out io.Writer) (err error) {
+func Run(ctx context.Context, settings app.Settings, out io.Writer) error {
+	return run(ctx, settings, out, time.Now().UTC().Truncate(time.Second))
+}
+
+func run(ctx context.Context, settings app.Settings, out io.Writer, now time.Time) (err error) {
 	if settings.DataDir, err = os.MkdirTemp("", "pledger-demo-"); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(settings.DataDir)) }()
 
-	d := &demo{out: out, started: time.Now().UTC().Truncate(time.Second)}
-	d.world = charity(d.started)
+	d := &demo{out: out, started: now, world: charity(now)}
 	providers, err := sim.Serve(d.world)
 	if err != nil {
 		return err
@@ -48,6 +51,7 @@ func Run(ctx context.Context, settings app.Settings, out io.Writer) (err error) 
 	if err := Accept(&settings, d.world, providers, settings.DataDir); err != nil {
 		return err
 	}
+	Authorize(&settings, d.world, providers)
 	settings.NotifyDelay = 10 * time.Second
 	service, err := app.Listen(settings)
 	if err != nil {
@@ -80,7 +84,10 @@ func (d *demo) feed(ctx context.Context) error {
 		return err
 	}
 	d.welcome()
-	return d.trickle(ctx, future)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.trickle(ctx, future) })
+	group.Go(func() error { return d.repair(ctx) })
+	return group.Wait()
 }
 
 // backfill appends deliveries as an import does. Through the webhook port they
@@ -127,10 +134,12 @@ func (d *demo) welcome() {
   The console       %[1]s/
   An eventful gift  %[1]s%[2]s
   The same as JSON  %[3]s %[1]s/v1%[2]s
-  Notices           %[3]s %[1]s/v1/notices
   Lapsed donors     %[3]s '%[1]s/v1/subscriptions?status=lapsed&limit=3'
+  Notices to a CRM  %[3]s '%[1]s/v1/notices?status=sent'
+  Repairs           %[1]s/reconciliations
 
-New webhooks keep arriving. Ctrl-C stops the demo and deletes its data.
+New webhooks keep arriving, and reconciliation finds the lost ones each minute.
+Ctrl-C stops the demo and deletes its data.
 `, d.views.URL, gift, curl)
 }
 

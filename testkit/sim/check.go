@@ -26,7 +26,16 @@ var viewsClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: r
 
 // Get returns the body of a route that answers 200.
 func (v Views) Get(ctx context.Context, path string) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, v.URL+path, nil)
+	return v.do(ctx, http.MethodGet, path)
+}
+
+// Post is Get for a command.
+func (v Views) Post(ctx context.Context, path string) ([]byte, error) {
+	return v.do(ctx, http.MethodPost, path)
+}
+
+func (v Views) do(ctx context.Context, method, path string) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, method, v.URL+path, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +49,7 @@ func (v Views) Get(ctx context.Context, path string) ([]byte, error) {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err == nil && resp.StatusCode != http.StatusOK {
-		err = fmt.Errorf("GET %s: %s: %s", path, resp.Status, body)
+		err = fmt.Errorf("%s %s: %s: %s", method, path, resp.Status, body)
 	}
 	return body, err
 }

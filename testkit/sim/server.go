@@ -95,7 +95,10 @@ func (s *Server) Flags(dir string) ([]string, error) {
 
 // KeyFlags returns the flags that turn on reconciliation with the world's providers.
 func (s *Server) KeyFlags() (flags []string) {
-	for _, p := range s.world.Config.Providers {
+	for _, p := range Providers {
+		if !slices.Contains(s.world.Config.Providers, p) {
+			continue
+		}
 		sandbox := slices.Contains(s.world.Config.TestMode, p)
 		switch p {
 		case Stripe:
