@@ -49,7 +49,10 @@ func (c *counter) Version() string       { return c.version }
 func (*counter) Load(*store.Store) error { return nil }
 
 func (c *counter) Update(_ *store.Store, changes table.Changes, set func(string, []byte)) error {
-	for row := range changes {
+	for row, damage := range changes {
+		if damage != nil {
+			return damage
+		}
 		c.rows.Add(1)
 		set("\x01"+row.Key(), []byte(c.version))
 	}

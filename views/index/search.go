@@ -56,21 +56,18 @@ func (f *finder) size(prefix string, most int) (n int, err error) {
 	return n, err
 }
 
-// searchIDs needs no entries for invoices, payments, refunds and disputes:
-// each has a row that names its subscription.
+// searchIDs reports whether an object or an event has the ID.
 func (f *finder) searchIDs(id string) (found bool, err error) {
 	gifts := map[string]bool{}
 	// PayPal's IDs are in capitals however they are typed.
 	for _, id := range slices.Compact([]string{id, strings.ToUpper(id)}) {
-		if err := f.searchEvents(id, gifts); err != nil {
-			return false, err
-		}
-		for _, provider := range f.providers() {
-			row, err := f.table.Row(ledger.Key(provider, id))
-			if err != nil {
-				return false, err
+		for _, search := range []func(string, map[string]bool) error{f.searchObjects, f.searchEvents} {
+			if !found {
+				if err := search(id, gifts); err != nil {
+					return false, err
+				}
+				found = len(gifts)+len(f.page.Strays) > 0
 			}
-			f.follow(row, row.Entries, gifts)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(gifts)) {
@@ -83,7 +80,20 @@ func (f *finder) searchIDs(id string) (found bool, err error) {
 		f.page.Documents, f.page.Next = append(f.page.Documents, f.document(key)), key
 	}
 	f.page.Next = ""
-	return len(gifts)+len(f.page.Strays) > 0, nil
+	return found, nil
+}
+
+// searchObjects needs no entries for invoices, payments, refunds and disputes:
+// each has a row that names its subscription.
+func (f *finder) searchObjects(id string, gifts map[string]bool) error {
+	for _, provider := range f.providers() {
+		row, err := f.table.Row(ledger.Key(provider, id))
+		if err != nil {
+			return err
+		}
+		f.follow(row, row.Entries, gifts)
+	}
+	return nil
 }
 
 func (f *finder) searchEvents(id string, gifts map[string]bool) error {
