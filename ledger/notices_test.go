@@ -80,7 +80,11 @@ func trueTypes(earned []ledger.Earned) (types []string) {
 func TestNoticesMatchTheSimulatorsFacts(t *testing.T) {
 	seen := map[string]bool{}
 	for _, g := range sim.New(sim.Config{Seed: 6, Providers: sim.Providers, Gifts: 600, Eventful: 5, Replayed: 0.05}).Gifts {
-		got := trueTypes(newAnnouncer(t, g).take(g.Events()...))
+		earned := newAnnouncer(t, g).take(g.Events()...)
+		if i := slices.IndexFunc(earned, func(n ledger.Earned) bool { return n.Earliest != n.At }); i >= 0 {
+			t.Errorf("%s/%s has every webhook, and no date for its %s", g.Provider, g.ID, earned[i].Type)
+		}
+		got := trueTypes(earned)
 		var want []string
 		facts, entry := g.Facts(time.Time{}), -1
 		for i, f := range facts {
@@ -264,10 +268,20 @@ func TestASecondPauseIsAnotherFact(t *testing.T) {
 	}
 }
 
-func TestAnObservedChangeIsOnlyKnownToFollowThePreviousSnapshot(t *testing.T) {
-	n := handMade(snapshot(1, ledger.Active, 1), observed(snapshot(400, ledger.Paused, 1)))[0]
-	if n.Earliest != onDay(1) || n.At != onDay(400) {
-		t.Errorf("it happened from %v to %v", n.Earliest.Std(), n.At.Std())
+func TestAChangeThatNoEventAnnouncesIsOnlyKnownToFollowThePreviousSnapshot(t *testing.T) {
+	pause, update, renewal := snapshot(400, ledger.Paused, 1), snapshot(400, ledger.Active, 2), snapshot(400, ledger.Active, 2)
+	pause.State.Entered, update.Type = true, "SUBSCRIPTION.UPDATED"
+	renewal.Type, renewal.State.Before = "subscription.updated", &renewal.State.Standing
+	for name, c := range map[string]struct {
+		then     ledger.Facts
+		earliest int64
+	}{
+		"pause": {pause, 400}, "observed pause": {observed(snapshot(400, ledger.Paused, 1)), 1}, "later snapshot": {snapshot(400, ledger.Paused, 1), 1},
+		"update": {update, 400}, "update of something else": {renewal, 1},
+	} {
+		if n := handMade(snapshot(1, ledger.Active, 1), c.then)[0]; n.Earliest != onDay(c.earliest) || n.At != onDay(400) {
+			t.Errorf("%s: it happened from %v to %v", name, n.Earliest.Std(), n.At.Std())
+		}
 	}
 	if earned := handMade(observed(snapshot(400, ledger.Paused, 1))); len(earned) > 0 {
 		t.Errorf("first sight earns %+v", earned)

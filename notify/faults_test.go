@@ -237,7 +237,10 @@ func TestAFirstReconciliationAnnouncesOnlyWhatIsNew(t *testing.T) {
 	}
 	_, taken := r.got()
 	for _, n := range taken {
-		left[fmt.Sprint(n.Subscription.ID, " ", n.Type)]--
+		// The facts are those that webhooks show, and only Razorpay's API links some of its failures.
+		if n.Type != ledger.NoticeFailed || n.Subscription.Provider != "razorpay" || n.Contribution.DueAt < ledger.TimeOf(from.AddDate(0, 0, -7)) {
+			left[fmt.Sprint(n.Subscription.ID, " ", n.Type)]--
+		}
 	}
 	for key, n := range left {
 		if n < 0 || n > 0 && strings.HasSuffix(key, string(ledger.NoticePaid)) {
