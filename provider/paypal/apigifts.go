@@ -24,14 +24,26 @@ func (s *survey) readList(ctx context.Context, since time.Time, position string)
 	number, _ := strconv.Atoi(position)
 	number = max(number, 1)
 	query := url.Values{"page": {strconv.Itoa(number)}, "page_size": {strconv.Itoa(listSize)}}
-	if since = since.Add(-overlap); since.Year() > 1 && !s.few() {
-		query.Set("status_updated_after", stamp(since))
+	if !since.IsZero() && !s.few() {
+		query.Set("status_updated_after", stamp(since.Add(-overlap)))
 	}
 	l := list{path: subscriptionsPath, array: "subscriptions", id: "id", query: query, numbered: listSize}
 	return s.api.pages(ctx, l, func(_ provider.Reply, rows []gjson.Result) error {
-		ids := make([]string, len(rows))
-		for i, row := range rows {
-			ids[i] = row.Get("id").Str
+		var ids []string
+		for _, row := range rows {
+			id := row.Get("id").Str
+			// A pass has visited the ledger's gifts, if before an interruption. The
+			// snapshot comes last, so one that has none may have been cut short.
+			if _, visited := s.visited[id]; !visited && since.IsZero() {
+				g, err := s.run.Gift(id)
+				if err != nil {
+					return err
+				}
+				if g != nil && slices.ContainsFunc(g.History, func(e *ledger.Entry) bool { return e.Observed && e.State != nil }) {
+					continue
+				}
+			}
+			ids = append(ids, id)
 		}
 		if err := s.visitAll(ctx, ids); err != nil {
 			return err

@@ -73,8 +73,8 @@ func (s *survey) Check(ctx context.Context, sample []string) error {
 func (s *survey) Stages() []provider.Stage {
 	return []provider.Stage{
 		{Name: "events", Optional: true, Read: s.readEvents},
+		{Name: "the ledger's subscriptions", Read: s.readGifts},
 		{Name: "the list of subscriptions", Optional: true, Read: s.readList},
-		{Name: "subscriptions and their payments", Read: s.readGifts},
 		{Name: "the transaction report", Optional: true, Read: s.readReport},
 		{Name: "disputes", Optional: true, Read: s.readDisputes},
 	}

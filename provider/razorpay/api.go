@@ -78,11 +78,10 @@ func (a *API) one(ctx context.Context, entity, id string) (provider.Reply, error
 	return reply, reply.Is("id", id)
 }
 
-// page is some objects of a list, and where the next page begins.
+// page is some objects of a list.
 type page struct {
 	items []gjson.Result
 	asked time.Time
-	skip  int
 }
 
 // errUnpaged says that a list gave the same full page twice.
@@ -111,7 +110,7 @@ func (a *API) list(ctx context.Context, entity string, query url.Values, skip in
 			return errUnpaged
 		}
 		previous, skip = ids, skip+len(items)
-		if err := see(page{items, reply.Asked, skip}); err != nil || len(items) < pageSize && len(items) != defaultSize {
+		if err := see(page{items, reply.Asked}); err != nil || len(items) < pageSize && len(items) != defaultSize {
 			return err
 		}
 	}

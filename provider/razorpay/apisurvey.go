@@ -85,10 +85,20 @@ func (s *survey) walk(ctx context.Context, entity string, since time.Time, posit
 		}
 	}
 	err := s.api.list(ctx, entity, query, skip, func(p page) error {
-		if err := see(p); err != nil {
-			return err
+		step := len(p.items)
+		if entity == "subscription" { // each one takes a call of its own
+			step = 20
 		}
-		return s.run.Mark(ctx, fmt.Sprint(to, p.skip))
+		for items := range slices.Chunk(p.items, step) {
+			skip += len(items)
+			if err := see(page{items, p.asked}); err != nil {
+				return err
+			}
+			if err := s.run.Mark(ctx, fmt.Sprint(to, skip)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if entity == "dispute" && errors.Is(err, errUnpaged) {
 		s.run.Limit("any disputes beyond the first page", err.Error())
