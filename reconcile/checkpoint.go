@@ -23,6 +23,8 @@ type checkpoint struct {
 	// our clock. What the ledger received since then has yet to be read back.
 	Started  ledger.Time `json:"started"`
 	Finished ledger.Time `json:"finished"`
+	// Began is Started by the provider's clock.
+	Began ledger.Time `json:"began"`
 	// Turn is the last of the unfinished objects that was looked up.
 	Turn string `json:"turn"`
 	// Retry holds the objects that could not be read.

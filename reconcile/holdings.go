@@ -38,7 +38,8 @@ func (r *run) holdings(g *ledger.Gift, whole bool) (list []holding) {
 		}
 	}
 	described := slices.ContainsFunc(g.History, func(e *ledger.Entry) bool { return e.State != nil })
-	add(provider.KindSubscription, sub.ID, sub.StartedAt, g.History, r.changed[sub.ID] || r.corrected[sub.ID] && !described,
+	fellDue := r.saved.Began != 0 && sub.NextPaymentAt > r.saved.Began && sub.NextPaymentAt <= r.began
+	add(provider.KindSubscription, sub.ID, sub.StartedAt, g.History, r.changed[sub.ID] || fellDue || r.corrected[sub.ID] && !described,
 		sub.Status == ledger.Pending || sub.Status == ledger.PastDue)
 
 	start := ledger.TimeOf(r.started)

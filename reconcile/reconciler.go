@@ -242,20 +242,28 @@ func (r *Reconciler) log(report *topics.Report) {
 		"found", report.Found, "appended", report.Appended, "unresolved", report.Unresolved, "report", report.ID)
 }
 
-// file keeps a report and prunes old ones. The newest run and the newest
-// complete one stay, since the next run and the status rest on them.
+// file keeps a report, and prunes old ones.
 func (r *Reconciler) file(ctx context.Context, report record) error {
 	report.Stage = ""
 	entries := []entry{{reportKey + report.ID, report}, {runningKey + report.Provider, nil}}
-	r.desk.look(func() {
-		last, complete, size := r.desk.newest(false)[report.Provider], r.desk.newest(true)[report.Provider], 0
-		for i, old := range r.desk.newestFirst(report.Provider) {
+	for _, id := range r.desk.surplus(report.Provider) {
+		entries = append(entries, entry{reportKey + id, nil})
+	}
+	return r.put(ctx, entries...)
+}
+
+// surplus returns the reports that must go to make room for another. The newest
+// run and the newest complete one stay: the next run and the status rest on them.
+func (d *Desk) surplus(provider string) (ids []string) {
+	d.look(func() {
+		last, complete, size := d.newest(false)[provider], d.newest(true)[provider], 0
+		for i, old := range d.newestFirst(provider) {
 			if size += old.size; (i+1 >= keptReports || size > keptBytes) && old != last && old != complete {
-				entries = append(entries, entry{reportKey + old.ID, nil})
+				ids = append(ids, old.ID)
 			}
 		}
 	})
-	return r.put(ctx, entries...)
+	return ids
 }
 
 // entry sets a key of the control topic, or deletes it if the value is nil.

@@ -217,7 +217,7 @@ func (r *run) readStage(ctx context.Context, stages []provider.Stage) error {
 // advance notes in the checkpoint that the run got to its end.
 func (r *run) advance(whole bool) {
 	c, now := r.saved, time.Now()
-	c.Started, c.Finished = ledger.TimeOf(r.started), ledger.TimeOf(now)+1
+	c.Started, c.Began, c.Finished = ledger.TimeOf(r.started), r.began, ledger.TimeOf(now)+1
 	if c.Pass == nil {
 		return
 	}

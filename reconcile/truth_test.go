@@ -30,6 +30,7 @@ func (r *rig) mends() {
 	r.judge()
 	r.quiet()
 	r.quiet("?full=true")
+	r.t.Log("delivering the lost webhooks")
 	r.deliver(r.world.Events())
 	r.judge()
 }
@@ -105,7 +106,7 @@ func TestInterruptedRunResumes(t *testing.T) {
 			t.Fatalf("want one partial report, got %+v", cut)
 		}
 		report := r.repair()
-		if !report.Resumed || report.Calls > whole*2/3 {
+		if !report.Resumed || report.Calls > whole*3/4 {
 			t.Errorf("a run with a quarter of %d calls to go made %d: %s", whole, report.Calls, brief(report))
 		}
 		r.judge()

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -129,10 +130,10 @@ func items(reply provider.Reply, array, id string) ([]gjson.Result, error) {
 	if reply.Get(array).Type != gjson.Null {
 		return reply.Items(array, id)
 	}
-	for field, value := range reply.Map() {
-		if field != "links" && value.IsArray() || field == "error" || field == "name" || field == "total_items" && value.Int() > 0 {
-			return nil, reply.Malformed("it has no array " + array)
-		}
+	fields := reply.Map()
+	listLike := slices.ContainsFunc([]string{array, "links", "count", "total_items", "total_pages"}, func(name string) bool { return fields[name].Exists() })
+	if len(fields) > 0 && (!listLike || fields["error"].Exists() || fields["name"].Exists() || fields["total_items"].Int() > 0 && fields["page"].Int() <= 1) {
+		return nil, reply.Malformed("it has no array " + array)
 	}
 	return nil, nil
 }

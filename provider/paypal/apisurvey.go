@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -46,6 +47,8 @@ type survey struct {
 	visited map[string]error
 	// oldestEvent is the date of the oldest event that PayPal has listed.
 	oldestEvent time.Time
+	// noEvents says that the account may not read its events.
+	noEvents bool
 	// refundedSince is the date of the oldest sale whose refunds are not known.
 	refundedSince time.Time
 }
@@ -88,7 +91,7 @@ func (s *survey) readEvents(ctx context.Context, since time.Time, _ string) erro
 		query.Set("start_time", stamp(since.Add(-overlap)))
 		query.Set("end_time", stamp(s.api.Now().Add(time.Minute)))
 	}
-	return s.api.pages(ctx, list{path: eventsPath, array: "events", id: "id", query: query}, func(_ provider.Reply, events []gjson.Result) error {
+	err := s.api.pages(ctx, list{path: eventsPath, array: "events", id: "id", query: query}, func(_ provider.Reply, events []gjson.Result) error {
 		s.noteKept(events)
 		for _, event := range events {
 			if slices.Contains(WebhookEvents, event.Get("event_type").Str) {
@@ -99,6 +102,8 @@ func (s *survey) readEvents(ctx context.Context, since time.Time, _ string) erro
 		}
 		return s.run.Mark(ctx, "")
 	})
+	s.noEvents = provider.Lacking(err) || provider.HasStatus(err, http.StatusUnauthorized)
+	return err
 }
 
 func (s *survey) noteKept(events []gjson.Result) {
@@ -114,7 +119,7 @@ func (s *survey) noteKept(events []gjson.Result) {
 // counts only if one as old is still there.
 func (s *survey) lookupEvent(ctx context.Context, o provider.Object) error {
 	at := min(o.At, o.Received).Std()
-	if s.api.Now().Sub(at) > 25*day {
+	if s.noEvents || s.api.Now().Sub(at) > 25*day {
 		return provider.ErrCannotTell
 	}
 	_, err := s.api.one(ctx, eventsPath, "id", o.ID, nil)

@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -59,18 +61,27 @@ func (a *API) checkKey() error {
 }
 
 func (a *API) get(ctx context.Context, path string, query url.Values) (provider.Reply, error) {
-	return a.Do(ctx, provider.Request{Path: path, Query: query, Header: a.header})
+	reply, err := a.Do(ctx, provider.Request{Path: path, Query: query, Header: a.header})
+	if says(err, "api key", "api secret", "authentication failed") {
+		err = fmt.Errorf("%w: %w", provider.ErrRefused, err)
+	}
+	return reply, err
 }
 
-// one reads an object by its ID. Razorpay answers an unknown ID with 400.
+// says reports whether an error is a 400 whose description has one of the
+// phrases. Razorpay has one status and one code for most causes.
+func says(err error, phrases ...string) bool {
+	e, ok := errors.AsType[*provider.StatusError](err)
+	return ok && e.Status == http.StatusBadRequest && slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.Contains(strings.ToLower(e.Body.Get("error.description").Str), phrase)
+	})
+}
+
+// one reads an object by its ID.
 func (a *API) one(ctx context.Context, entity, id string) (provider.Reply, error) {
 	reply, err := a.get(ctx, provider.PathTo("/v1/"+entity+"s", id), nil)
-	if e, ok := errors.AsType[*provider.StatusError](err); ok {
-		why := strings.ToLower(e.Body.Get("error.description").Str)
-		unknown := strings.Contains(why, "not exist") || strings.Contains(why, "not a valid id") || strings.Contains(why, "not be found")
-		if e.Status == http.StatusNotFound || e.Status == http.StatusBadRequest && unknown {
-			return reply, provider.ErrNotFound
-		}
+	if provider.HasStatus(err, http.StatusNotFound) || says(err, "not exist", "not a valid id", "not be found", "not found") && !says(err, "url") {
+		return reply, provider.ErrNotFound
 	}
 	if err != nil {
 		return reply, err

@@ -79,7 +79,8 @@ type collection struct {
 	path string
 	// filter goes with every request for the list.
 	filter url.Values
-	// expand is a field to ask for in full, and gives says what that adds.
+	// expand is a field to ask for in full, and gives says what is lost without
+	// it, if no other call makes up for that.
 	expand, gives string
 }
 
@@ -88,7 +89,7 @@ var (
 	subscriptions   = collection{path: "/v1/subscriptions", filter: url.Values{"status": {"all"}}, expand: "customer", gives: "donors' current names and addresses"}
 	invoices        = collection{path: "/v1/invoices", expand: "payments"}
 	invoicePayments = collection{path: "/v1/invoice_payments"}
-	charges         = collection{path: "/v1/charges", expand: "balance_transaction", gives: "fees"}
+	charges         = collection{path: "/v1/charges", expand: "balance_transaction"}
 	refunds         = collection{path: "/v1/refunds"}
 	disputes        = collection{path: "/v1/disputes"}
 )

@@ -151,7 +151,7 @@ func (s *survey) seeCharge(ctx context.Context, charge gjson.Result, asked time.
 		return err
 	}
 	id, transaction := charge.Get("id").Str, charge.Get("balance_transaction").Str
-	if transaction == "" || s.noFees || s.denied[charges.expand] {
+	if transaction == "" || s.noFees {
 		return nil
 	}
 	gift, err := s.run.Gift(id)

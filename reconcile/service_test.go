@@ -1,0 +1,111 @@
+package reconcile_test
+
+import (
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"pledger/app"
+	"pledger/testkit"
+	"pledger/testkit/sim"
+	"pledger/topics"
+)
+
+func TestRunsComeByThemselvesAndAreListedNewestFirst(t *testing.T) {
+	t.Parallel()
+	r := start(t, told(sim.Stripe, paid), func(s *app.Settings) { s.ReconcileEvery = 20 * time.Millisecond })
+	testkit.Eventually(t, "three runs are listed", func() bool { return len(r.reports("")) >= 3 })
+	r.judge()
+	_, metrics := r.Do(http.MethodGet, "/metrics", nil)
+	for _, want := range []string{`_runs_total{outcome="complete"`, "_api_calls_total{", "_last_complete_timestamp_seconds{", `_unresolved_differences{provider="stripe"} 0`} {
+		if !strings.Contains(string(metrics), "pledger_reconcile"+want) {
+			t.Errorf("the metrics lack pledger_reconcile%s", want)
+		}
+	}
+
+	r.Pledger = r.Restart(func(s *app.Settings) { s.ReconcileEvery = 0 })
+	r.repair() // after it, the report of a run that the restart cut short is filed too
+	var ids []string
+	for cursor := ""; ; {
+		var page struct {
+			Data []topics.Report
+			Next string
+		}
+		r.Get("/v1/reconciliations?provider=Stripe&limit=2&cursor="+cursor, &page)
+		for _, report := range page.Data {
+			ids = append(ids, report.ID)
+		}
+		if cursor = page.Next; cursor == "" {
+			break
+		}
+	}
+	all := r.reports("")
+	if !slices.EqualFunc(ids, all, func(id string, report topics.Report) bool { return id == report.ID }) || all[len(all)-1].Appended == 0 || len(r.reports("?provider=paypal")) > 0 {
+		t.Errorf("the pages hold %v, and the list %d reports, of which the last should be the first run", ids, len(all))
+	}
+}
+
+func TestRequestsThatCannotBeMet(t *testing.T) {
+	t.Parallel()
+	r := start(t, told(sim.Stripe, paid))
+	for query, want := range map[string]int{"provider=visa": 400, "dry_run=perhaps": 400, "provider=paypal": 409} {
+		if status, answer := r.Do(http.MethodPost, "/v1/reconcile?"+query, nil); status != want {
+			t.Errorf("%s: %d %s", query, status, answer)
+		}
+	}
+}
+
+func TestOneOwnerServesEveryProcess(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	listener.Close()
+	r := start(t, told(sim.Stripe, paid), func(s *app.Settings) {
+		s.Roles, s.KafkaAddr, s.SessionTimeout = []string{"ingest", "views"}, listener.Addr().String(), 3*time.Second
+	})
+	join := func(role string) *testkit.Pledger {
+		return testkit.Start(t, func(s *app.Settings) {
+			dir := s.DataDir
+			*s = r.Settings
+			s.DataDir, s.Roles, s.Brokers, s.KafkaAddr = dir, []string{role}, []string{s.KafkaAddr}, ""
+		})
+	}
+	r.deliver(r.world.Events()[:1])
+	reconcilers := []*testkit.Pledger{join("reconciler"), join("reconciler")}
+
+	// With no processor the ledger cannot settle, and the provider is left alone.
+	var processing, early atomic.Bool
+	r.Providers.OnCall(func(sim.Provider, *http.Request) { early.CompareAndSwap(false, !processing.Load()) })
+	time.AfterFunc(300*time.Millisecond, func() { processing.Store(true); join("processor") })
+	testkit.Eventually(t, "a run is complete", func() bool { return r.reconcile().Outcome == topics.Complete }) // a handover interrupts one
+	if r.judge(); early.Load() {
+		t.Error("the run did not wait for the ledger to settle")
+	}
+	before := r.Providers.Calls(sim.Stripe)
+	if report := r.quiet(); r.Providers.Calls(sim.Stripe)-before != report.Calls {
+		t.Errorf("the provider got %d calls for a run of %d", r.Providers.Calls(sim.Stripe)-before, report.Calls)
+	}
+	for _, p := range reconcilers {
+		p.Stop()
+	}
+}
+
+func TestLargeRuns(t *testing.T) {
+	t.Parallel()
+	config := sim.Config{Gifts: 600, Start: end.AddDate(0, 0, -50), End: end.AddDate(0, 0, -40), Lasting: true, Interval: sim.Interval{Unit: "year", Count: 1}}
+	r := start(t, sim.New(config))
+	r.Providers.SetTime(end)
+	if report := r.repair(); len(report.Differences) != 1000 || report.Found < 1200 {
+		t.Errorf("want 1000 differences listed and all counted, got %d of %d", len(report.Differences), report.Found)
+	}
+	r.Providers.SetTime(end.Add(time.Hour))
+	if report := r.quiet(); report.Calls > 10 || report.Full {
+		t.Errorf("a quiet run took %d calls", report.Calls)
+	}
+}
