@@ -211,10 +211,7 @@ func (r *run) unknown(o provider.Object, events []string) {
 
 // eventsOf returns the events that the last report gave for an object.
 func (r *run) eventsOf(o provider.Object) []string {
-	if i := slices.IndexFunc(r.open, func(d topics.Difference) bool { return d.Object == o.ID }); i >= 0 {
-		return r.open[i].Events
-	}
-	return nil
+	return r.open[differenceKey{string(o.Kind), o.ID, exists}].Events
 }
 
 // detach copies an object's strings out of the row or reply that they point into.

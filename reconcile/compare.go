@@ -45,7 +45,7 @@ func (r *run) Event(ctx context.Context, body []byte, expected bool) error {
 		r.fault("event "+e.EventID, fmt.Errorf("%w: %w", provider.ErrMalformed, unreadable))
 		return nil
 	}
-	if facts.Ignored {
+	if facts.Ignored || facts.Live != r.api.Live() {
 		return nil
 	}
 	gifts, err := r.draft.try(&e, facts)
@@ -176,6 +176,7 @@ func (r *run) correct(ctx context.Context, e topics.Event, gifts map[string]*led
 		r.subscriptions[id], r.corrected[id] = true, true
 	}
 	for _, d := range changes {
+		delete(r.open, keyOf(&d))
 		// An object that the ledger lacked is one difference, whatever follows.
 		if d.Field == exists {
 			r.marks.set(d.Object, added)

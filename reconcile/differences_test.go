@@ -135,8 +135,8 @@ func TestForgedPayPalEventsShow(t *testing.T) {
 				t.Errorf("run %d does not list %s of %s as unresolved: %s", run, field, object, brief(report))
 			}
 		}
-		if (report.Appended == 0) != (run == 1) {
-			t.Errorf("run %d appended %d events; PayPal's word should go on record once", run, report.Appended)
+		if report.Appended > 0 {
+			t.Errorf("run %d appended %d events, although PayPal's word was on record", run, report.Appended)
 		}
 	}
 }
@@ -146,8 +146,10 @@ func TestAnUnresolvedDifferenceGoesWhenItsCauseDoes(t *testing.T) {
 		r := start(t, told(p, cancelled))
 		r.deliver(r.world.Events())
 		r.Providers.SetTime(end.Add(-9 * day)) // before it was cancelled
-		if report := r.reconcile(); !lists(report, r.world.Gifts[0].ID, "status", true) {
-			t.Fatalf("want the status unresolved: %s", brief(report))
+		for run := range 2 {
+			if report := r.reconcile(); !lists(report, r.world.Gifts[0].ID, "status", true) || (report.Appended == 0) != (run == 1) {
+				t.Fatalf("want the status unresolved, and observed in the first run only: %s", brief(report))
+			}
 		}
 		r.Providers.SetTime(end)
 		r.repair()

@@ -108,14 +108,17 @@ func TestWrongCredentialsAreRefused(t *testing.T) {
 }
 
 func TestCredentialsOfTheOtherModeAreRefused(t *testing.T) {
-	forEach(t, func(t *testing.T, p sim.Provider) {
-		start(t, told(p, paid), func(s *app.Settings) {
-			if s.TestMode = []string{string(p)}; p == sim.PayPal {
-				// Refused before any request. Should that break, the request goes nowhere.
-				s.PaypalWebhookID, s.PaypalAPIURL = "", "https://api-m.paypal.com:0"
-			}
-		}).refused("--test-mode")
-	})
+	t.Parallel()
+	for _, p := range []sim.Provider{sim.Stripe, sim.Razorpay} { // PayPal's mode is that of its host
+		start(t, told(p, paid), func(s *app.Settings) { s.TestMode = []string{string(p)} }).refused("--test-mode names")
+
+		sandbox := sim.New(sim.Config{Providers: []sim.Provider{p}, TestMode: []sim.Provider{p}, Gifts: 2, End: end})
+		r := start(t, sandbox, func(s *app.Settings) { s.TestMode = nil })
+		r.refused("--test-mode does not name")
+		r.Pledger = r.Restart(func(s *app.Settings) { s.TestMode = []string{string(p)} })
+		r.repair()
+		r.judge()
+	}
 }
 
 func TestAnotherAccountIsRefused(t *testing.T) {

@@ -82,7 +82,9 @@ func (d *Desk) Reconcile(ctx context.Context, providers []string, like Request, 
 			_ = d.cluster.PutControl(ctx, requestKey+ids[silent], nil) // an owner ignores an old request anyway
 			return nil, fmt.Errorf("no reconciler answers for %s; is a process running with the reconciler role and that provider's credentials?", providers[silent])
 		}
-		progress(strings.Join(stages, "; "), compared, 0)
+		if time.Since(like.At.Std()) > time.Second { // most runs are over by then
+			progress(strings.Join(stages, "; "), compared, 0)
+		}
 		select {
 		case <-changed:
 		case <-time.After(time.Second):

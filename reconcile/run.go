@@ -50,7 +50,7 @@ type run struct {
 	found       findings
 	unexplained []unexplained
 	// open holds the last run's unresolved differences, and retry what it skipped.
-	open    []topics.Difference
+	open    map[differenceKey]topics.Difference
 	retry   []provider.Object
 	skipped int
 	// reading is the state of the stage under way, if it reads everything.
@@ -69,8 +69,8 @@ type unexplained struct {
 
 func (r *Reconciler) newRun(api provider.API, request Request, saved *checkpoint, open []topics.Difference) *run {
 	now := time.Now()
-	return &run{
-		Reconciler: r, api: api, request: request, started: now, saved: saved, open: open, calls: api.Calls(),
+	run := &run{
+		Reconciler: r, api: api, request: request, started: now, saved: saved, open: map[differenceKey]topics.Difference{}, calls: api.Calls(),
 		draft:         newDraft(r.table, api.Name()),
 		subscriptions: map[string]bool{}, changed: map[string]bool{}, corrected: map[string]bool{},
 		marks: marks{seed: maphash.MakeSeed(), flags: map[uint64]mark{}},
@@ -80,6 +80,10 @@ func (r *Reconciler) newRun(api provider.API, request Request, saved *checkpoint
 			ID: reportID(api.Name(), now), Provider: api.Name(), StartedAt: ledger.TimeOf(now), DryRun: request.DryRun, NotCovered: []topics.Gap{},
 		},
 	}
+	for _, d := range open {
+		run.open[keyOf(&d)] = d
+	}
+	return run
 }
 
 // do reconciles, and returns the report whatever happens.
@@ -127,6 +131,7 @@ func (r *run) compare(ctx context.Context) error {
 		r.enter("reading back what only the ledger holds")
 		if err = r.audit(ctx, whole); err == nil {
 			r.advance(whole)
+			err = r.explain()
 		}
 	}
 	if err == nil {
@@ -281,6 +286,20 @@ func (r *run) Unexplained(o provider.Object, field string, ours, theirs any, sol
 	r.unexplained = append(r.unexplained, unexplained{difference(o, field, ours, theirs), solved})
 }
 
+// explain reports the differences that nothing in the whole run has corrected.
+func (r *run) explain() error {
+	for _, u := range r.unexplained {
+		gift, err := r.draft.gift(string(u.Subscription))
+		if err != nil {
+			return err
+		}
+		if !u.solved(gift) {
+			r.found.unresolved(u.Difference)
+		}
+	}
+	return nil
+}
+
 // fault reports an error. The first becomes the run's own.
 func (r *run) fault(what string, err error) {
 	r.gap(topics.GapError, what, err.Error())
@@ -309,12 +328,7 @@ func (r *run) gap(kind topics.GapKind, what, why string) {
 
 // conclude adds what remains open, and decides the outcome.
 func (r *run) conclude() {
-	for _, u := range r.unexplained {
-		if gift, err := r.draft.gift(string(u.Subscription)); err == nil && !u.solved(gift) {
-			r.found.unresolved(u.Difference)
-		}
-	}
-	for _, d := range r.open {
+	for _, d := range slices.SortedFunc(maps.Values(r.open), func(a, b topics.Difference) int { return cmp.Compare(a.Object, b.Object) }) {
 		if !r.marks.has(d.Object, examined) {
 			r.found.unresolved(d)
 		}

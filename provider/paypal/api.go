@@ -54,12 +54,12 @@ func (*API) Rest(int, int) time.Duration { return 7 * day }
 
 // checkOrigin refuses PayPal's own API of the other mode. Credentials work in
 // one mode only, so the origin tells theirs.
-func (a *API) checkOrigin() error {
-	origin, err := url.Parse(strings.ToLower(a.Origin()))
+func checkOrigin(text string, wantLive bool) error {
+	origin, err := url.Parse(strings.ToLower(text))
 	if err != nil || !strings.HasSuffix(origin.Hostname(), ".paypal.com") {
 		return err
 	}
-	if live := !strings.HasSuffix(origin.Hostname(), ".sandbox.paypal.com"); live != a.Live() {
+	if live := !strings.HasSuffix(origin.Hostname(), ".sandbox.paypal.com"); live != wantLive {
 		return provider.WrongMode(Name, live)
 	}
 	return nil

@@ -61,7 +61,7 @@ func (a *API) Survey(run provider.Run) provider.Survey {
 func (*survey) Spare(int) int { return 25 }
 
 func (s *survey) Check(ctx context.Context, sample []string) error {
-	if err := s.api.checkOrigin(); err != nil {
+	if err := checkOrigin(s.api.Origin(), s.api.Live()); err != nil {
 		return err
 	}
 	if _, err := s.api.bearer(ctx, ""); err != nil {
@@ -132,6 +132,7 @@ func (s *survey) lookupEvent(ctx context.Context, o provider.Object) error {
 	if s.api.Now().Sub(at) < provider.Settling { // PayPal can deliver an event before it can find it
 		return provider.ErrCannotTell
 	}
+	at = at.Add(10 * time.Minute) // an event is dated a little after what it reports
 	if s.oldestEvent.IsZero() || s.oldestEvent.After(at) {
 		query := url.Values{"start_time": {stamp(at.Add(-30 * day))}, "end_time": {stamp(at)}, "page_size": {"100"}}
 		reply, err := s.api.get(ctx, eventsPath, query)

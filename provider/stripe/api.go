@@ -66,7 +66,7 @@ func (a *API) checkKey() error {
 	return nil
 }
 
-// checkMode refuses the key if an object that it gave is of the other mode.
+// checkMode refuses the key if a subscription that it lists is of the other mode.
 func (a *API) checkMode(object gjson.Result) error {
 	if live := object.Get("livemode"); live.IsBool() && live.Bool() != a.Live() {
 		return provider.WrongMode(Name, live.Bool())
@@ -85,13 +85,14 @@ type collection struct {
 }
 
 var (
-	events          = collection{path: "/v1/events"}
-	subscriptions   = collection{path: "/v1/subscriptions", filter: url.Values{"status": {"all"}}, expand: "customer", gives: "donors' current names and addresses"}
-	invoices        = collection{path: "/v1/invoices", expand: "payments"}
-	invoicePayments = collection{path: "/v1/invoice_payments"}
-	charges         = collection{path: "/v1/charges", expand: "balance_transaction"}
-	refunds         = collection{path: "/v1/refunds"}
-	disputes        = collection{path: "/v1/disputes"}
+	events              = collection{path: "/v1/events"}
+	subscriptions       = collection{path: "/v1/subscriptions", filter: url.Values{"status": {"all"}}, expand: "customer", gives: "donors' current names and addresses"}
+	invoices            = collection{path: "/v1/invoices", expand: "payments"}
+	invoicePayments     = collection{path: "/v1/invoice_payments"}
+	charges             = collection{path: "/v1/charges", expand: "balance_transaction"}
+	balanceTransactions = collection{path: "/v1/balance_transactions"}
+	refunds             = collection{path: "/v1/refunds"}
+	disputes            = collection{path: "/v1/disputes"}
 )
 
 // where returns the part of the collection that has a value in a field.
@@ -131,7 +132,7 @@ func (s *survey) page(ctx context.Context, c collection, after string) (reply pr
 	if reply, err = s.expanded(ctx, c, c.path, "data.", query); err == nil {
 		items, err = reply.Items("data", "id")
 	}
-	for i := 0; i < len(items) && err == nil; i++ {
+	for i := 0; i < len(items) && err == nil && c.path == subscriptions.path; i++ {
 		err = s.api.checkMode(items[i])
 	}
 	return reply, items, err
@@ -186,8 +187,5 @@ func (s *survey) one(ctx context.Context, c collection, id string) (provider.Rep
 	case err != nil:
 		return reply, err
 	}
-	if err := reply.Is("id", id); err != nil {
-		return reply, err
-	}
-	return reply, s.api.checkMode(reply.Result)
+	return reply, reply.Is("id", id)
 }

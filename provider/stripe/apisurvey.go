@@ -160,7 +160,7 @@ func (s *survey) seeCharge(ctx context.Context, charge gjson.Result, asked time.
 	}) {
 		return err
 	}
-	reply, err := s.one(ctx, collection{path: "/v1/balance_transactions"}, transaction)
+	reply, err := s.one(ctx, balanceTransactions, transaction)
 	if s.noFees = errors.Is(err, provider.ErrNotFound) || provider.Lacking(err); s.noFees {
 		s.run.Limit("fees", "Stripe does not show this key the balance transaction of "+id)
 		return nil

@@ -45,6 +45,10 @@ var stripeAPI = &api{
 			objects: allPayments, body: stripeDialect.template(stripeCharge), expands: []string{"balance_transaction"},
 			parents: map[string]*collection{"customer": allCustomers, "payment_intent": allIntents},
 		},
+		"balance_transactions": {
+			objects: &collection{balanceID, allPayments.each, allPayments.focus}, body: stripeDialect.template(stripeBalance),
+			keep: func(*call) func(*view) bool { return (*view).captured },
+		},
 		"refunds": {
 			objects: allRefunds, body: stripeDialect.template(stripeRefund),
 			parents: map[string]*collection{"charge": allPayments, "payment_intent": allIntents},
