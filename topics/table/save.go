@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"pledger/ledger"
 	"pledger/topics"
@@ -87,8 +88,11 @@ func (t *Table) save() error {
 	if failure != nil || current {
 		return failure
 	}
+	t.savingSince.CompareAndSwap(nil, new(time.Now())) // a reader too can be stuck in the store
 	t.saving.Lock()
 	defer t.saving.Unlock()
+	t.savingSince.Store(new(time.Now()))
+	defer t.savingSince.Store(nil)
 	if t.failure != nil {
 		return t.failure
 	}

@@ -35,6 +35,8 @@ type Table struct {
 	store   *store.Store
 	index   Index
 	ready   atomic.Bool
+	// savingSince is when the save that is under way began, if one is.
+	savingSince atomic.Pointer[time.Time]
 
 	// saving is held to write to the store, and for reading to see it hold still.
 	saving  sync.RWMutex
@@ -68,8 +70,15 @@ func (t *Table) Close() error {
 	return t.store.Close()
 }
 
-// Ready reports whether the view has loaded.
-func (t *Table) Ready() bool { return t.ready.Load() }
+// stuckAfter is how long a save may take, as on a full disk, before the view
+// counts as loading. It follows no changes meanwhile, so its rows grow stale.
+const stuckAfter = 30 * time.Second
+
+// Ready reports whether the view has loaded and is following the changelog.
+func (t *Table) Ready() bool {
+	since := t.savingSince.Load()
+	return t.ready.Load() && (since == nil || time.Since(*since) < stuckAfter)
+}
 
 // Position returns how far the view has read the changelog.
 func (t *Table) Position() topics.Offsets {
@@ -127,8 +136,8 @@ func (t *Table) Read(read func(*store.Store) error) error {
 	}
 	t.saving.RLock()
 	defer t.saving.RUnlock()
-	if !t.Ready() {
-		return ErrLoading
+	if t.failure != nil {
+		return t.failure
 	}
 	return read(t.store)
 }

@@ -5,11 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"pledger/ledger"
+	"pledger/testkit"
 	"pledger/testkit/viewtest"
 	"pledger/topics/store"
 	"pledger/topics/table"
@@ -43,12 +45,15 @@ type counter struct {
 	version string
 	rows    atomic.Int64
 	failing atomic.Bool
+	busy    sync.Mutex
 }
 
 func (c *counter) Version() string       { return c.version }
 func (*counter) Load(*store.Store) error { return nil }
 
 func (c *counter) Update(_ *store.Store, changes table.Changes, set func(string, []byte)) error {
+	c.busy.Lock()
+	defer c.busy.Unlock()
 	for row, damage := range changes {
 		if damage != nil {
 			return damage
@@ -147,4 +152,19 @@ func TestACacheAheadOfARestoredBrokerIsThrownAway(t *testing.T) {
 	must(t, os.Rename(filepath.Join(dir, "cache"), filepath.Join(backup, "cache")))
 
 	same(t, "rows", keys(t, viewtest.NewChangelog(t, backup, 1).OpenTable().Start().CatchUp()), "stripe/a", "stripe/in_a")
+}
+
+func TestAViewThatCannotSaveStopsAnswering(t *testing.T) {
+	t.Parallel()
+	log := viewtest.NewChangelog(t, t.TempDir(), 1)
+	index := &counter{version: "one"}
+	v := startWith(log, index).CatchUp()
+	index.busy.Lock()
+	tell(log, "a", 1)
+	testkit.Eventually(t, "a save has been stuck for long", v.Table.AgeSave)
+	if _, err := v.Table.Row("stripe/a"); !errors.Is(err, table.ErrLoading) {
+		t.Errorf("while it is stuck: %v", err)
+	}
+	index.busy.Unlock()
+	same(t, "rows afterwards", keys(t, v.CatchUp()), "stripe/a", "stripe/in_a")
 }

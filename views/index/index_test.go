@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -230,4 +232,34 @@ func TestARowOfANewerReleaseStopsTheView(t *testing.T) {
 		}
 		return errors.Is(err, table.ErrLoading)
 	})
+}
+
+// A list that is read while the rows change must be of one moment.
+func TestListsHoldTogetherWhileRowsChange(t *testing.T) {
+	t.Parallel()
+	w := eventfulWorld(5, 30)
+	log := viewtest.NewChangelog(t, t.TempDir(), 3)
+	v := log.Open().Start().CatchUp()
+	var readers sync.WaitGroup
+	var done atomic.Bool
+	for _, status := range []ledger.Status{ledger.Active, ledger.PastDue} {
+		readers.Go(func() {
+			for ; !done.Load(); time.Sleep(time.Millisecond) {
+				page, err := v.Index.Find(index.Query{Status: status, Limit: 100})
+				docs, damage := page.Subscriptions()
+				if err != nil || damage != nil || len(docs) != page.Total ||
+					slices.ContainsFunc(docs, func(doc ledger.Subscription) bool { return doc.Status != status }) {
+					t.Errorf("the %d that are %s: %s, %v, %v", page.Total, status, page.Documents, err, damage)
+					return
+				}
+			}
+		})
+	}
+	for part := range slices.Chunk(sim.Usual.Schedule(w.Events()), 20) {
+		log.Deliver(part)
+	}
+	v.CatchUp()
+	done.Store(true)
+	readers.Wait()
+	checkAgainstRows(t, v, log.Rows, w.Config.End)
 }
