@@ -166,7 +166,14 @@ func TestAnAbandonedSignUpEarnsNothing(t *testing.T) {
 func TestFirstSightOfARunningGiftIsNoWelcome(t *testing.T) {
 	for _, p := range sim.Providers {
 		w := sim.New(sim.Config{})
-		g := w.Tell(p, func(s *sim.Story) { s.SignUp(); s.Pay(); s.Renew(); s.Fail(time.Hour); s.Wait(time.Hour); s.Pay() })
+		g := w.Tell(p, func(s *sim.Story) {
+			s.SignUp()
+			s.Pay()
+			s.Renew()
+			s.Fail(time.Hour)
+			s.Wait(time.Hour)
+			s.Pay()
+		})
 		later := w.Between(w.Config.Start.Add(7*24*time.Hour), time.Time{})
 		if got := trueTypes(newAnnouncer(t, g).take(later...)); !slices.Equal(got, []string{"contribution.paid"}) {
 			t.Errorf("%s earns %v", p, got)

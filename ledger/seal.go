@@ -43,12 +43,20 @@ func (s *stamp) walk(c *coder) {
 	number(c, &s.sum)
 }
 
-// Seal finishes the input that the row took since the last Seal. Outside of
-// tests, derive is Derive.
-func (r *Row) Seal(derive func(*Row) *Gift) Output {
+// Route returns the messages that the row's input has led to so far. Sending
+// them before the Seal lets their effects join the same batch, so that a
+// subscription is derived and written once for a payment and all its links.
+func (r *Row) Route() (messages []Message) {
+	r.routeDue()
+	if r.work.publish != publishAll { // those of a handover wait for its documents
+		messages, r.work.messages = r.work.messages, nil
+	}
+	return messages
+}
+
+func (r *Row) routeDue() {
 	parent := r.parent()
 	objects := slices.Clone(r.work.orphans)
-	var touched []string
 	for _, e := range r.work.due {
 		if e.Home == "" {
 			r.route(e, r.origin(e, parent))
@@ -58,18 +66,25 @@ func (r *Row) Seal(derive func(*Row) *Gift) Output {
 		}
 		if r.counts(e) && e.due.publish != publishNothing {
 			r.work.publish = max(r.work.publish, e.due.publish)
-			touched = append(touched, e.ID)
+			r.work.touched = append(r.work.touched, e.ID)
 		}
 		e.due = due{}
 	}
 	if len(objects) > 0 {
 		r.link(objects, parent)
 	}
+	r.work.due, r.work.orphans = r.work.due[:0], nil
+}
+
+// Seal finishes the input that the row took since the last Seal. Outside of
+// tests, derive is Derive.
+func (r *Row) Seal(derive func(*Row) *Gift) Output {
+	r.routeDue()
 	out := Output{Messages: r.work.messages, Handover: r.work.publish == publishAll}
 	if r.work.publish != publishNothing {
 		var gift *Gift
 		if gift, out.Fault = r.try(derive); out.Fault == nil {
-			r.publish(gift, touched, &out)
+			r.publish(gift, r.work.touched, &out)
 		}
 	}
 	if r.work.changed {

@@ -39,6 +39,7 @@ type work struct {
 	doubt    bool
 	publish  Publish
 	due      []*Entry
+	touched  []string // events whose contributions must be published
 	orphans  []string // objects that an entry named before it changed
 	removed  []string // bills of entries that left the history or changed
 	messages []Message
@@ -83,7 +84,12 @@ func (r *Row) Receive(d Delivery, revision int, read func() (Facts, error)) Arri
 			again.Offset = min(e.Offset, d.Offset) // a producer's retry can store one delivery twice
 			r.replace(e, again)
 		}
-		r.note(e, publishEvent)
+		// Every document rests on an event that names its subscription or describes
+		// its bill, so the replays of those are enough to publish them all again.
+		if e.Subscription != "" || e.Bill != nil && e.Bill.State != BillNamed {
+			r.note(e, publishEvent)
+		}
+		r.note(e, publishNothing)
 		e.due.link = true
 		return Replay
 	case slices.Contains(e.repeats, d.ID):

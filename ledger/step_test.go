@@ -212,7 +212,7 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 		}
 		return open[i]
 	}
-	for range 1 + w.chance.IntN(8) {
+	for range 1 + w.chance.IntN(16) {
 		events, messages := at[0] < len(w.events[p]), at[1] < len(w.loop[p])
 		if events && (!messages || w.chance.IntN(2) == 0) {
 			e := w.events[p][at[0]]
@@ -231,6 +231,11 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 			}
 			at[1]++
 		}
+		if len(open) > 0 && w.chance.IntN(2) == 0 {
+			for _, m := range open[w.chance.IntN(len(open))].Route() {
+				w.send(m)
+			}
+		}
 	}
 	var documents, messages, rows []func()
 	for _, r := range open {
@@ -247,7 +252,7 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 			documents = append(documents, func() { delete(w.published, id) })
 		}
 		for _, m := range out.Messages {
-			messages = append(messages, func() { w.loop[partitionOf(m.To)] = append(w.loop[partitionOf(m.To)], m) })
+			messages = append(messages, func() { w.send(m) })
 		}
 		if out.Row != nil {
 			rows = append(rows, func() { w.rows[r.Key()] = out.Row })
@@ -264,6 +269,10 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 		w.doubtful[p] = [2]int{len(w.events[p]), len(w.loop[p])}
 	}
 	return len(open) > 0
+}
+
+func (w *crashWorld) send(m Message) {
+	w.loop[partitionOf(m.To)] = append(w.loop[partitionOf(m.To)], m)
 }
 
 func (w *crashWorld) run(t *testing.T) {

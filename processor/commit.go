@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -54,6 +55,27 @@ func (p *partition) commit() error {
 	return err
 }
 
+// forward sends the messages that the open batch has led to so far.
+func (p *partition) forward() error {
+	p.mu.Lock()
+	var records []*kgo.Record
+	for _, row := range p.open.fresh {
+		records = p.appendMessages(records, row.Route())
+	}
+	p.open.fresh = p.open.fresh[:0]
+	p.mu.Unlock()
+	return topics.ProduceAll(p.ctx, p.writer, records)
+}
+
+func (p *partition) appendMessages(records []*kgo.Record, messages []ledger.Message) []*kgo.Record {
+	for i := range messages {
+		m := &messages[i]
+		m.Table = p.table
+		records = append(records, &kgo.Record{Topic: p.cluster.Loop, Key: []byte(m.To), Value: m.Encode()})
+	}
+	return records
+}
+
 // seal closes the open batch. It returns nil if that is empty.
 func (p *partition) seal() (*writes, error) {
 	p.mu.Lock()
@@ -70,7 +92,11 @@ func (p *partition) seal() (*writes, error) {
 		}
 		w.documents = append(w.documents, &kgo.Record{Topic: topic, Key: []byte(key), Value: data})
 	}
-	for _, row := range p.open.order {
+	p.sealed = make(map[string][]byte, len(p.open.order))
+	for i, row := range p.open.order {
+		if i%32 == 0 {
+			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
+		}
 		out, key := row.Seal(p.rules.Derive), row.Key()
 		if out.Fault != nil {
 			p.fault(faultDerivation, out.Fault)
@@ -86,17 +112,14 @@ func (p *partition) seal() (*writes, error) {
 		for _, id := range out.Removed {
 			w.documents = append(w.documents, &kgo.Record{Topic: c.Contributions, Key: []byte(ledger.Key(row.Provider, id))})
 		}
-		for i := range out.Messages {
-			m := &out.Messages[i]
-			m.Table = p.table
-			w.messages = append(w.messages, &kgo.Record{Topic: c.Loop, Key: []byte(m.To), Value: m.Encode()})
-		}
+		w.messages = p.appendMessages(w.messages, out.Messages)
 		if out.Row != nil {
+			p.sealed[key] = out.Row
 			w.rows = append(w.rows, &kgo.Record{Topic: c.Table, Key: []byte(key), Value: out.Row})
 		}
 		w.handover = w.handover || out.Handover
 	}
-	p.sealed, p.open = p.open.rows, batch{rows: make(map[string]*ledger.Row, len(p.open.rows))}
+	p.open = batch{rows: make(map[string]*ledger.Row, len(p.open.rows))}
 	p.room.Broadcast()
 	return w, nil
 }

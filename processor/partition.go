@@ -24,6 +24,8 @@ const (
 	quiet        = 2 * time.Millisecond
 	maxAge       = 200 * time.Millisecond
 	maxAgeBehind = 2 * time.Second
+	// forwardEvery is how often a batch that is still open sends its messages.
+	forwardEvery = 10 * time.Millisecond
 )
 
 // The processor's two inputs.
@@ -48,13 +50,14 @@ type partition struct {
 	open batch
 	// sealed holds the rows of the batch before. The store lacks them until the
 	// changelog has acknowledged them.
-	sealed map[string]*ledger.Row
+	sealed map[string][]byte
 }
 
 // batch is input that has been applied to rows in memory only.
 type batch struct {
 	rows    map[string]*ledger.Row
 	order   []*ledger.Row
+	fresh   []*ledger.Row // those with input whose messages have not been sent
 	next    [inputs]int64 // the offsets to commit, or zero
 	records int
 	bytes   int
@@ -93,6 +96,7 @@ func (p *partition) join(ctx goka.Context, input int, undecoded error, apply fun
 		if apply(row) && ctx.Offset() < p.doubtful[input] {
 			row.Doubt()
 		}
+		p.open.fresh = append(p.open.fresh, row)
 	case errors.Is(undecoded, ledger.ErrNewerFormat):
 		p.abort(undecoded)
 		return
@@ -118,19 +122,20 @@ func (p *partition) row(key string) (*ledger.Row, error) {
 	if row != nil {
 		return row, nil
 	}
-	if row = p.sealed[key]; row == nil {
-		data, err := p.store.Get(key)
-		if err != nil {
+	var err error
+	data, ok := p.sealed[key]
+	if !ok {
+		if data, err = p.store.Get(key); err != nil {
 			return nil, err
 		}
-		if row, err = ledger.DecodeRow(key, data); errors.Is(err, ledger.ErrNewerFormat) {
-			return nil, err
-		} else if err != nil {
-			p.fault(faultRow, err)
-			row = ledger.NewRow(key)
-			row.Doubt()
-			p.requestRepair()
-		}
+	}
+	if row, err = ledger.DecodeRow(key, data); errors.Is(err, ledger.ErrNewerFormat) {
+		return nil, err
+	} else if err != nil {
+		p.fault(faultRow, err)
+		row = ledger.NewRow(key)
+		row.Doubt()
+		p.requestRepair()
 	}
 	p.open.rows[key], p.open.order = row, append(p.open.order, row)
 	p.open.bytes += row.Size()
@@ -186,9 +191,14 @@ func (p *partition) gather(rest time.Duration) (over bool) {
 		if !newest.IsZero() && time.Since(newest) > time.Second {
 			limit = maxAgeBehind
 		}
-		if full || !woken && (records == seen || time.Since(opened) >= limit) {
+		if full || !woken && (records == seen && time.Since(idle) >= rest || time.Since(opened) >= limit) {
 			return false
 		}
-		seen, timer = records, time.After(max(quiet, rest/8, rest-time.Since(idle)))
+		if !woken {
+			if err := p.forward(); err != nil {
+				p.abort(err)
+			}
+		}
+		seen, timer = records, time.After(min(max(quiet, rest/8), forwardEvery))
 	}
 }
