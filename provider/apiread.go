@@ -26,6 +26,10 @@ func PathTo(collection, id string) string {
 	return collection + "/" + strings.ReplaceAll(url.PathEscape(id), ".", "%2E")
 }
 
+// Keep returns a text of a reply as a copy. The text itself would keep the whole
+// reply in memory.
+func Keep(text gjson.Result) string { return strings.Clone(text.Str) }
+
 // Malformed returns an ErrMalformed that says what is wrong with the reply.
 func (r Reply) Malformed(why string) error {
 	return fmt.Errorf("%s gave a %w: %s", r.Path, ErrMalformed, why)
@@ -123,6 +127,6 @@ func (p *Plans) Get(id string, read func() (Reply, error)) (json.RawMessage, err
 	if p.read == nil || len(p.read) >= 10_000 {
 		p.read = map[string]json.RawMessage{}
 	}
-	p.read[id] = plan
+	p.read[strings.Clone(id)] = plan
 	return plan, nil
 }

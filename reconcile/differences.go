@@ -39,7 +39,8 @@ func objectOf(g *ledger.Gift, kind provider.Kind, id string) provider.Object {
 	return provider.Object{Kind: kind, ID: id, Subscription: g.Subscription.ID}
 }
 
-// between lists how a gift differs from what it was. Before is nil for a new one.
+// between lists how a gift differs from what it was. Before is nil for a new
+// one, and is used up.
 func between(before, after *ledger.Gift) (list []topics.Difference) {
 	add := func(o provider.Object, changes []ledger.Change, currency, feeCurrency ledger.Text) {
 		for _, c := range changes {
@@ -57,7 +58,7 @@ func between(before, after *ledger.Gift) (list []topics.Difference) {
 	if before == nil {
 		list = append(list, difference(subscriptionOf(after), exists, false, true))
 	} else {
-		old = slices.Clone(before.Contributions)
+		old = before.Contributions
 		was, now := &before.Subscription, &after.Subscription
 		add(subscriptionOf(after), ledger.SubscriptionChanges(was, now), shared(was.Currency, now.Currency), "")
 	}

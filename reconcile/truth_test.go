@@ -15,9 +15,11 @@ var (
 	gifts int
 )
 
-func init() {
+func TestMain(m *testing.M) {
 	flag.Uint64Var(&seed, "seed", 1, "seed of the simulated charities")
 	flag.IntVar(&gifts, "gifts", 25, "gifts in each simulated charity, and in the benchmark")
+	_ = flag.Set("test.parallel", "6") // a service spends most of a short test starting and stopping
+	m.Run()
 }
 
 // mends checks that one run gives the truth, that later ones append nothing,

@@ -169,7 +169,7 @@ func (a *API) pages(ctx context.Context, l list, see func(reply provider.Reply, 
 		}
 
 		// A list that ignores its paging would never end.
-		mark := reply.Get(l.array + ".#." + l.id).Raw
+		mark := strings.Clone(reply.Get(l.array + ".#." + l.id).Raw)
 		if len(page) == 0 {
 			mark = next.RawQuery
 		}

@@ -31,7 +31,7 @@ func (s *survey) readList(ctx context.Context, since time.Time, position string)
 	return s.api.pages(ctx, l, func(_ provider.Reply, rows []gjson.Result) error {
 		var ids []string
 		for _, row := range rows {
-			id := row.Get("id").Str
+			id := provider.Keep(row.Get("id"))
 			// A pass has visited the ledger's gifts, if before an interruption. The
 			// snapshot comes last, so one that has none may have been cut short.
 			if _, visited := s.visited[id]; !visited && since.IsZero() {
@@ -171,7 +171,7 @@ func (s *survey) use(ctx context.Context, id string, g gift, err error) error {
 // expectRefunds deals with a sale that says it was refunded, but not by how
 // much. Only the transaction report can tell.
 func (s *survey) expectRefunds(subscription string, sale gjson.Result) error {
-	id, at := sale.Get("id").Str, timeOf(sale.Get("time"))
+	id, at := provider.Keep(sale.Get("id")), timeOf(sale.Get("time"))
 	contribution := func(g *ledger.Gift) *ledger.Contribution {
 		for i := 0; g != nil && i < len(g.Contributions); i++ {
 			if g.Contributions[i].ID == id {

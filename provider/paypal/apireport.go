@@ -82,7 +82,7 @@ func (s *survey) readRange(ctx context.Context, from, to time.Time) error {
 					return err
 				}
 			case "T1106", "T1107", "T1201":
-				returns = append(returns, row{info.Get("transaction_id").Str, reply.Asked, json.RawMessage(r.Raw)})
+				returns = append(returns, row{provider.Keep(info.Get("transaction_id")), reply.Asked, json.RawMessage(r.Raw)})
 			}
 		}
 		return nil
@@ -96,7 +96,7 @@ func (s *survey) readRange(ctx context.Context, from, to time.Time) error {
 // seeReportedSale visits the subscription of a sale that the ledger lacks. The
 // row itself is hours old, and counts only if the visit does not show the sale.
 func (s *survey) seeReportedSale(ctx context.Context, row gjson.Result, asked time.Time) error {
-	sale, subscription := row.Get("transaction_info.transaction_id").Str, row.Get("transaction_info.paypal_reference_id").Str
+	sale, subscription := row.Get("transaction_info.transaction_id").Str, provider.Keep(row.Get("transaction_info.paypal_reference_id"))
 	if subscription == "" || s.run.Seen(sale) {
 		return nil
 	}

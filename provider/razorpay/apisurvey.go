@@ -199,7 +199,7 @@ func (s *survey) seeInvoices(ctx context.Context, subscription string, pages []p
 // seePayment first reads the invoice if that is not known: a payment names no
 // subscription, and a failed one may be in no event that does.
 func (s *survey) seePayment(ctx context.Context, entity string, payment gjson.Result, asked time.Time) error {
-	if invoice := payment.Get("invoice_id").Str; invoice != "" && !s.run.Seen(invoice) && !s.standalone[invoice] {
+	if invoice := provider.Keep(payment.Get("invoice_id")); invoice != "" && !s.run.Seen(invoice) && !s.standalone[invoice] {
 		gift, err := s.run.Gift(invoice)
 		if gift == nil && err == nil {
 			err = s.read(ctx, "invoice", invoice)

@@ -166,7 +166,7 @@ func (s *survey) list(ctx context.Context, c collection, since time.Time, after 
 		if !since.IsZero() && (newest < since.Unix() || oldest < since.Add(-overlap).Unix()) {
 			return nil
 		}
-		if after = items[len(items)-1].Get("id").Str; cursors[after] {
+		if after = provider.Keep(items[len(items)-1].Get("id")); cursors[after] {
 			return reply.Malformed("it repeats a page")
 		}
 		cursors[after] = true
