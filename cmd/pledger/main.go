@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -51,10 +52,8 @@ func main() {
 	if build, ok := debug.ReadBuildInfo(); ok && version == "" {
 		version = build.Main.Version
 	}
-	parser := kong.Must(&commands{}, kong.Name("pledger"), kong.DefaultEnvars("PLEDGER"), kong.Vars{"version": "pledger " + version},
-		kong.Description("A ledger of recurring payments from Stripe, PayPal and Razorpay. Every flag is also an environment variable."),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}))
-	command, err := parser.Parse(os.Args[1:])
+	tidyEnvironment()
+	command, err := newParser().Parse(os.Args[1:])
 	if err != nil {
 		exit(usageError{fmt.Errorf("%w; see pledger --help", err)})
 	}
@@ -65,6 +64,28 @@ func main() {
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(); err != nil {
 		exit(err)
+	}
+}
+
+func newParser() *kong.Kong {
+	return kong.Must(&commands{}, kong.Name("pledger"), kong.DefaultEnvars("PLEDGER"), kong.Vars{"version": "pledger " + version},
+		kong.Description("A ledger of recurring payments from Stripe, PayPal and Razorpay. Every flag is also an environment variable."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 120}))
+}
+
+// tidyEnvironment undoes what env files do to settings: a carriage return or
+// spaces at the end, and an empty value for one that is meant to be unset.
+func tidyEnvironment() {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, "PLEDGER_") {
+			continue
+		}
+		if value = strings.TrimSpace(value); value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
+		}
 	}
 }
 
