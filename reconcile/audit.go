@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +43,7 @@ func (r *run) takeStock(ctx context.Context) (sample []string, err error) {
 	}
 	second := ledger.TimeOf(time.Now().Truncate(time.Second))
 	var tied bool
+	newest := map[string]ledger.Time{}
 	for _, id := range ids {
 		row, err := r.draft.row(id)
 		if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -54,15 +56,21 @@ func (r *run) takeStock(ctx context.Context) (sample []string, err error) {
 		r.subscriptions[id] = true
 		for _, e := range events {
 			tied = tied || !e.Observed && e.At >= second && e.At <= second+1000
+			newest[id] = max(newest[id], e.At)
 			if r.unheard(e) {
 				r.changed[id] = true
 			}
 		}
 	}
 	ids = r.Subscriptions()
-	for i := range min(len(ids), sampleSize) {
-		sample = append(sample, ids[i*len(ids)/min(len(ids), sampleSize)])
+	// The liveliest gifts are the surest to be the account's, in a ledger that
+	// has seen another. The order varies, so that one bad reply stops one run.
+	slices.SortFunc(ids, func(a, b string) int { return cmp.Compare(newest[b], newest[a]) })
+	lively := min(len(ids), sampleSize/2)
+	for _, part := range [][]string{ids[:lively], ids[lively:]} {
+		rand.Shuffle(len(part), func(i, j int) { part[i], part[j] = part[j], part[i] })
 	}
+	sample = ids[:min(len(ids), sampleSize)]
 	if tied { // an observation would lose to an event of its own second
 		err = topics.Pause(ctx, time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 	}

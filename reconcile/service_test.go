@@ -109,3 +109,17 @@ func TestLargeRuns(t *testing.T) {
 		t.Errorf("a quiet run took %d calls", report.Calls)
 	}
 }
+
+func TestARunWhoseProcessDiedIsReportedAndRepeated(t *testing.T) {
+	t.Parallel()
+	r := start(t, told(sim.Stripe, paid))
+	progress := map[string]any{"id": "20260101T000000000000Z-stripe", "provider": "stripe", "stage": "reading invoices", "not_covered": []any{}}
+	if err := r.Cluster().PutControl(t.Context(), "reconcile/running/stripe", progress); err != nil {
+		t.Fatal(err)
+	}
+	r.Pledger = r.Restart(func(s *app.Settings) { s.ReconcileEvery = 1000000 * time.Hour })
+	testkit.Eventually(t, "both runs are listed", func() bool { return len(r.reports("")) == 2 })
+	if reports := r.reports(""); reports[0].Outcome != topics.Complete || reports[1].Outcome != topics.Partial || !strings.Contains(string(brief(reports[1])), "while reading invoices") {
+		t.Errorf("got %+v", reports)
+	}
+}

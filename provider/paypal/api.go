@@ -194,7 +194,7 @@ func (a *API) pages(ctx context.Context, l list, see func(reply provider.Reply, 
 	}
 }
 
-func stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // timeOf reads one of PayPal's times, or returns zero.
 func timeOf(field gjson.Result) time.Time {

@@ -24,7 +24,7 @@ func (s *survey) readList(ctx context.Context, since time.Time, position string)
 	number, _ := strconv.Atoi(position)
 	number = max(number, 1)
 	query := url.Values{"page": {strconv.Itoa(number)}, "page_size": {strconv.Itoa(listSize)}}
-	if !since.IsZero() && !s.few() {
+	if !since.IsZero() && !s.few {
 		query.Set("status_updated_after", stamp(since.Add(-overlap)))
 	}
 	l := list{path: subscriptionsPath, array: "subscriptions", id: "id", query: query, numbered: listSize}
@@ -56,7 +56,7 @@ func (s *survey) readList(ctx context.Context, since time.Time, position string)
 // readGifts visits the ledger's own subscriptions, which the list may not show.
 func (s *survey) readGifts(ctx context.Context, since time.Time, position string) error {
 	ids := s.run.Changed()
-	if since.IsZero() || s.few() {
+	if since.IsZero() || s.few {
 		ids = s.run.Subscriptions()
 	}
 	start, _ := slices.BinarySearch(ids, position)
@@ -153,8 +153,12 @@ func (s *survey) use(ctx context.Context, id string, g gift, err error) error {
 	}
 	asked := g.subscription.Asked
 	for _, t := range g.transactions {
-		if err := s.observe(ctx, t.Get("id").Str, asked, Observation{Kind: KindTransaction, Resource: json.RawMessage(t.Raw), Subscription: id}); err != nil {
+		differs, err := s.observe(ctx, t.Get("id").Str, asked, Observation{Kind: KindTransaction, Resource: json.RawMessage(t.Raw), Subscription: id})
+		if err != nil {
 			return err
+		}
+		if differs {
+			s.doubt(timeOf(t.Get("time")))
 		}
 		if refunded(t.Get("status").Str) {
 			if err := s.expectRefunds(id, t); err != nil {
@@ -165,7 +169,8 @@ func (s *survey) use(ctx context.Context, id string, g gift, err error) error {
 	if plan := g.subscription.Get("plan_id").Str; plan != "" && g.plan == nil {
 		s.run.Limit("the price and interval of plan "+plan, "PayPal does not show that plan")
 	}
-	return s.observe(ctx, id, asked, Observation{Kind: KindSubscription, Resource: json.RawMessage(g.subscription.Raw), Plan: g.plan})
+	_, err = s.observe(ctx, id, asked, Observation{Kind: KindSubscription, Resource: json.RawMessage(g.subscription.Raw), Plan: g.plan})
+	return err
 }
 
 // expectRefunds deals with a sale that says it was refunded, but not by how
@@ -187,9 +192,7 @@ func (s *survey) expectRefunds(subscription string, sale gjson.Result) error {
 	if s.api.Now().Sub(at) > reportWindow {
 		return nil // the report of every full pass says so
 	}
-	if s.refundedSince.IsZero() || at.Before(s.refundedSince) {
-		s.refundedSince = at
-	}
+	s.doubt(at)
 	o := provider.Object{Kind: provider.KindContribution, ID: id, Subscription: subscription}
 	s.run.Unexplained(o, "refunded", 0, "more than 0", func(g *ledger.Gift) bool {
 		c := contribution(g)

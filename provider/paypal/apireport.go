@@ -31,10 +31,7 @@ func (s *survey) readReport(ctx context.Context, since time.Time, position strin
 	if since.IsZero() {
 		s.run.Limit("refunds and reversals more than three years ago", "PayPal's transaction report goes back no further")
 	}
-	from := since.Add(-day) // it lags by hours
-	if !s.refundedSince.IsZero() && s.refundedSince.Before(from) {
-		from = s.refundedSince.Add(-time.Hour)
-	}
+	from := s.widen(since).Add(-day) // it lags by hours
 	if resumed, err := time.Parse(time.RFC3339, position); err == nil {
 		from = resumed
 	}
@@ -88,7 +85,7 @@ func (s *survey) readRange(ctx context.Context, from, to time.Time) error {
 		return nil
 	})
 	for i := 0; i < len(returns) && err == nil; i++ {
-		err = s.observe(ctx, returns[i].id, returns[i].asked, Observation{Kind: KindReport, Resource: returns[i].raw})
+		_, err = s.observe(ctx, returns[i].id, returns[i].asked, Observation{Kind: KindReport, Resource: returns[i].raw})
 	}
 	return err
 }
@@ -111,7 +108,7 @@ func (s *survey) seeReportedSale(ctx context.Context, row gjson.Result, asked ti
 	case errors.Is(outcome, provider.ErrNotFound):
 		s.run.Limit("recurring payments made outside this REST app", "the transaction report has some whose subscription PayPal does not show to it")
 	case visited && !s.run.Seen(sale):
-		return s.observe(ctx, sale, asked, Observation{Kind: KindReport, Resource: json.RawMessage(row.Raw)})
+		_, err = s.observe(ctx, sale, asked, Observation{Kind: KindReport, Resource: json.RawMessage(row.Raw)})
 	}
-	return nil
+	return err
 }

@@ -49,13 +49,15 @@ type survey struct {
 	oldestEvent time.Time
 	// noEvents says that the account may not read its events.
 	noEvents bool
-	// refundedSince is the date of the oldest sale whose refunds are not known.
-	refundedSince time.Time
+	// doubtedSince is the date of the oldest sale that differed, or whose refunds
+	// are not known. The report and the disputes are read back to it.
+	doubtedSince time.Time
+	few          bool
 }
 
 // Survey implements provider.API.
 func (a *API) Survey(run provider.Run) provider.Survey {
-	return &survey{api: a, run: run, visited: map[string]error{}}
+	return &survey{api: a, run: run, visited: map[string]error{}, few: len(run.Subscriptions()) <= fewGifts}
 }
 
 func (*survey) Spare(int) int { return 25 }
@@ -83,15 +85,13 @@ func (s *survey) Stages() []provider.Stage {
 	}
 }
 
-func (s *survey) few() bool { return len(s.run.Subscriptions()) <= fewGifts }
-
 func (s *survey) readEvents(ctx context.Context, since time.Time, _ string) error {
 	query := url.Values{"page_size": {"100"}}
-	if !since.IsZero() && !s.few() {
+	if !since.IsZero() && !s.few {
 		query.Set("start_time", stamp(since.Add(-overlap)))
 		query.Set("end_time", stamp(s.api.Now().Add(time.Minute)))
 	}
-	err := s.api.pages(ctx, list{path: eventsPath, array: "events", id: "id", query: query}, func(_ provider.Reply, events []gjson.Result) error {
+	see := func(_ provider.Reply, events []gjson.Result) error {
 		s.noteKept(events)
 		for _, event := range events {
 			if slices.Contains(WebhookEvents, event.Get("event_type").Str) {
@@ -101,7 +101,13 @@ func (s *survey) readEvents(ctx context.Context, since time.Time, _ string) erro
 			}
 		}
 		return s.run.Mark(ctx, "")
-	})
+	}
+	events := list{path: eventsPath, array: "events", id: "id", query: query}
+	err := s.api.pages(ctx, events, see)
+	if provider.HasStatus(err, http.StatusBadRequest) { // the largest page is not documented
+		query.Del("page_size")
+		err = s.api.pages(ctx, events, see)
+	}
 	s.noEvents = provider.Lacking(err) || provider.HasStatus(err, http.StatusUnauthorized)
 	return err
 }
@@ -153,8 +159,8 @@ func (s *survey) readDisputes(ctx context.Context, since time.Time, _ string) er
 	if since.IsZero() {
 		s.run.Limit("disputes opened more than 180 days ago", "PayPal does not list them; one that was lost shows as a reversal")
 	}
-	if since = since.Add(-overlap); since.After(earliest) && !s.few() {
-		query.Set("update_time_after", stamp(since))
+	if since = s.widen(since).Add(-overlap); since.After(earliest) && !s.few {
+		query.Set("update_time_after", since.UTC().Format("2006-01-02T15:04:05.000Z")) // this list's own format
 	}
 	return s.api.pages(ctx, list{path: disputesPath, array: "items", id: "dispute_id", query: query}, func(_ provider.Reply, rows []gjson.Result) error {
 		for _, row := range rows {
@@ -207,15 +213,30 @@ func (s *survey) read(ctx context.Context, o provider.Object, collection, field 
 	if kind == KindCapture {
 		observation.Subscription = o.Subscription
 	}
-	return s.observe(ctx, o.ID, reply.Asked, observation)
+	_, err = s.observe(ctx, o.ID, reply.Asked, observation)
+	return err
 }
 
-func (s *survey) observe(ctx context.Context, id string, asked time.Time, o Observation) error {
+func (s *survey) observe(ctx context.Context, id string, asked time.Time, o Observation) (differs bool, err error) {
 	body, err := Observe(provider.ObservationID(), asked, o)
-	if err == nil {
-		_, err = s.run.Observe(ctx, provider.Sighting{ID: id, Asked: asked, Body: body})
+	if err != nil {
+		return false, err
 	}
-	return err
+	return s.run.Observe(ctx, provider.Sighting{ID: id, Asked: asked, Body: body})
+}
+
+// widen moves a time back to the oldest doubted sale.
+func (s *survey) widen(since time.Time) time.Time {
+	if !s.doubtedSince.IsZero() && s.doubtedSince.Before(since) {
+		return s.doubtedSince
+	}
+	return since
+}
+
+func (s *survey) doubt(sale time.Time) {
+	if !sale.IsZero() {
+		s.doubtedSince = s.widen(sale)
+	}
 }
 
 func refunded(status string) bool { return strings.HasSuffix(strings.ToUpper(status), "REFUNDED") }

@@ -48,7 +48,7 @@ func (s *survey) Spare(calls int) int {
 	if calls > quietCalls { // something happened, and each payment adds to the allowance
 		return quietCalls
 	}
-	return quietCalls - calls
+	return quietCalls - calls - 1 // a lookup can take two
 }
 
 func (s *survey) Check(ctx context.Context, sample []string) error {
@@ -101,7 +101,7 @@ func (s *survey) seeEvent(ctx context.Context, event gjson.Result, _ time.Time) 
 // readSubscriptions lists them all if that is about as cheap as reading back
 // those that changed.
 func (s *survey) readSubscriptions(ctx context.Context, since time.Time, position string) error {
-	if len(s.run.Subscriptions()) <= pageSize*max(3, len(s.run.Changed())) {
+	if len(s.run.Subscriptions()) <= pageSize*max(2, len(s.run.Changed())) {
 		since = time.Time{}
 	}
 	return s.list(ctx, subscriptions, since, position, s.see, s.run.Mark)
