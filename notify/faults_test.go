@@ -64,7 +64,7 @@ func startNotifier(t *testing.T, p *testkit.Pledger) process {
 	s := p.Settings
 	s.Roles, s.Brokers, s.KafkaAddr = []string{"notifier"}, []string{s.KafkaAddr}, ""
 	s.DataDir, s.SessionTimeout, s.Log = t.TempDir(), 3*time.Second, nil
-	settings, err := json.Marshal(s)
+	settings, err := json.Marshal(s) //nolint:staticcheck // Rules, which holds a function, is nil
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -57,10 +57,10 @@ func (l *line) text(s string) {
 		*l = append(*l, '\'')
 	}
 	for i, r := range s { // this also replaces bytes that are not UTF-8
-		switch {
-		case r == 0:
+		switch r {
+		case 0:
 			*l = utf8.AppendRune(*l, utf8.RuneError) // some importers stop at a zero byte
-		case r == '"':
+		case '"':
 			*l = append(*l, '"', '"')
 		default:
 			*l = utf8.AppendRune(*l, r)
