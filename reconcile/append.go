@@ -16,8 +16,9 @@ import (
 const (
 	// batchEvents is how many corrections wait before they are appended.
 	batchEvents = 500
-	// draftBytes is how far a run may get ahead of the processor.
-	draftBytes = 16 << 20
+	// draftBytes is how far, in rows rewritten, a run may get ahead of the
+	// processor. Much more would swell its batches, and delay the webhooks.
+	draftBytes = 3 << 20
 	// settlePatience outlasts a reprocess of a large ledger.
 	settlePatience = 30 * time.Minute
 )
@@ -31,15 +32,19 @@ func (r *run) queue(ctx context.Context, e topics.Event) error {
 	if len(r.pending) < batchEvents && !full {
 		return nil
 	}
-	if err := r.flush(ctx); err != nil || !full {
+	if !full {
+		return r.flush(ctx)
+	}
+	if err := r.settling.Wait(); err != nil {
+		return err
+	}
+	if err := r.flush(ctx); err != nil {
 		return err
 	}
 	if !r.request.DryRun {
-		if err := r.settle(ctx); err != nil {
-			return err
-		}
+		r.settling.Go(func() error { return r.settle(ctx) })
 	}
-	return r.draft.release()
+	return r.draft.age()
 }
 
 // flush appends the corrections. One that a retry stores twice is one delivery.

@@ -18,16 +18,16 @@ type draft struct {
 	table    *table.Table
 	provider string
 	fold     ledger.Fold
-	// trial holds the rows that the event being tried has changed, and kept
-	// those of the accepted events that the table may not show yet.
-	trial, kept ledger.Memory
-	keptBytes   int
+	// trial holds the rows that the event being tried has changed, and kept those
+	// of the accepted events. The processor is at work on the events of older.
+	trial, kept, older ledger.Memory
+	keptBytes          int
 	// spill takes kept's rows in a dry run, where the table never will.
 	spill *store.Store
 }
 
 func newDraft(t *table.Table, provider string) *draft {
-	d := &draft{table: t, provider: provider, trial: ledger.Memory{}, kept: ledger.Memory{}}
+	d := &draft{table: t, provider: provider, trial: ledger.Memory{}, kept: ledger.Memory{}, older: ledger.Memory{}}
 	d.fold.Rows = d
 	return d
 }
@@ -48,8 +48,10 @@ func (d *draft) Set(key string, row []byte) error { return d.trial.Set(key, row)
 
 // before is Get without the event being tried.
 func (d *draft) before(key string) ([]byte, error) {
-	if data, found := d.kept[key]; found {
-		return data, nil
+	for _, rows := range [...]ledger.Memory{d.kept, d.older} {
+		if data, found := rows[key]; found {
+			return data, nil
+		}
 	}
 	if d.spill != nil {
 		if data, err := d.spill.Get(key); data != nil || err != nil {
@@ -120,8 +122,9 @@ func (d *draft) accept() {
 	maps.Copy(d.kept, d.trial)
 }
 
-// release forgets the kept rows, once the table has them or the spill can.
-func (d *draft) release() (err error) {
+// age makes the kept rows the older ones. The table must show those before them
+// by now, unless there is a spill.
+func (d *draft) age() (err error) {
 	if d.spill != nil {
 		err = d.spill.Write(func(set func(string, []byte)) {
 			for key, row := range d.kept {
@@ -129,8 +132,8 @@ func (d *draft) release() (err error) {
 			}
 		})
 	}
-	clear(d.kept)
-	d.keptBytes = 0
+	clear(d.older)
+	d.kept, d.older, d.keptBytes = d.older, d.kept, 0
 	return ledgerError(err)
 }
 

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"slices"
 
@@ -67,7 +68,16 @@ func (f *findings) list() []topics.Difference {
 // meets millions; two that collide could only hide one read-back.
 type marks struct {
 	seed  maphash.Seed
-	flags map[uint64]mark
+	flags map[shortHash]mark
+}
+
+// shortHash leaves a byte of each slot of the map for its mark.
+type shortHash [7]byte
+
+func (m *marks) hash(id string) shortHash {
+	var sum [8]byte
+	binary.LittleEndian.PutUint64(sum[:], maphash.String(m.seed, id))
+	return shortHash(sum[:])
 }
 
 type mark uint8
@@ -85,8 +95,8 @@ const (
 
 func (m *marks) set(id string, flags mark) {
 	if id != "" {
-		m.flags[maphash.String(m.seed, id)] |= flags
+		m.flags[m.hash(id)] |= flags
 	}
 }
 
-func (m *marks) has(id string, flag mark) bool { return m.flags[maphash.String(m.seed, id)]&flag != 0 }
+func (m *marks) has(id string, flag mark) bool { return m.flags[m.hash(id)]&flag != 0 }

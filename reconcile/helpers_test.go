@@ -86,10 +86,15 @@ func (r *rig) deliver(events []sim.Event) { r.Send(sim.InOrder(events)) }
 func (r *rig) reconcile(query ...string) topics.Report {
 	r.t.Helper()
 	_, answer := r.Do(http.MethodPost, "/v1/reconcile"+append(query, "")[0], nil)
+	return reportIn(r.t, answer)
+}
+
+func reportIn(t testing.TB, answer []byte) topics.Report {
+	t.Helper()
 	lines := bytes.Split(bytes.TrimSpace(answer), []byte("\n"))
 	var last struct{ Result []topics.Report }
 	if err := json.Unmarshal(lines[len(lines)-1], &last); err != nil || len(last.Result) != 1 {
-		r.t.Fatalf("no report: %s", answer)
+		t.Fatalf("no report: %s", answer)
 	}
 	return last.Result[0]
 }

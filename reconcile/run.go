@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"pledger/ledger"
 	"pledger/provider"
 	"pledger/topics"
@@ -29,14 +31,15 @@ const (
 // run is one reconciliation of one provider. It implements provider.Run.
 type run struct {
 	*Reconciler
-	api     provider.API
-	request Request
-	started time.Time
-	began   ledger.Time // the same, by the provider's clock
-	survey  provider.Survey
-	saved   *checkpoint
-	draft   *draft
-	pending []topics.Event // corrections that have yet to be appended
+	api      provider.API
+	request  Request
+	started  time.Time
+	began    ledger.Time // the same, by the provider's clock
+	survey   provider.Survey
+	saved    *checkpoint
+	draft    *draft
+	pending  []topics.Event // corrections that have yet to be appended
+	settling errgroup.Group // waits for the table to show the draft's older rows
 
 	// subscriptions holds the ledger's gifts of the account's mode. Of these,
 	// changed got an event since the last run, and corrected one in this run.
@@ -73,7 +76,7 @@ func (r *Reconciler) newRun(api provider.API, request Request, saved *checkpoint
 		Reconciler: r, api: api, request: request, started: now, saved: saved, open: map[differenceKey]topics.Difference{}, calls: api.Calls(),
 		draft:         newDraft(r.table, api.Name()),
 		subscriptions: map[string]bool{}, changed: map[string]bool{}, corrected: map[string]bool{},
-		marks: marks{seed: maphash.MakeSeed(), flags: map[uint64]mark{}},
+		marks: marks{seed: maphash.MakeSeed(), flags: map[shortHash]mark{}},
 		found: findings{places: map[differenceKey]int{}},
 		stage: "waiting for the ledger to settle",
 		report: topics.Report{
@@ -91,7 +94,10 @@ func (r *run) do(ctx context.Context) topics.Report {
 	closeSpill, err := r.openSpill()
 	if err == nil {
 		defer closeSpill()
-		err = r.compare(ctx)
+		comparing, stop := context.WithCancel(ctx)
+		err = r.compare(comparing)
+		stop()
+		_ = r.settling.Wait()
 	}
 	if ctx.Err() != nil {
 		err = errInterrupted

@@ -1,7 +1,6 @@
 package reconcile_test
 
 import (
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -61,13 +60,8 @@ func TestRequestsThatCannotBeMet(t *testing.T) {
 
 func TestOneOwnerServesEveryProcess(t *testing.T) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	listener.Close()
 	r := start(t, told(sim.Stripe, paid), func(s *app.Settings) {
-		s.Roles, s.KafkaAddr, s.SessionTimeout = []string{"ingest", "views"}, listener.Addr().String(), 3*time.Second
+		s.Roles, s.KafkaAddr, s.SessionTimeout = []string{"ingest", "views"}, freeAddress(t), 3*time.Second
 	})
 	join := func(role string) *testkit.Pledger {
 		return testkit.Start(t, func(s *app.Settings) {
