@@ -13,9 +13,6 @@ import (
 	"pledger/topics"
 )
 
-// maxBodyBytes is the most that ingest takes, too.
-const maxBodyBytes = 1 << 20
-
 // read makes an event of a body, as ingest and the processor would.
 func (r *run) read(body []byte) (e topics.Event, facts ledger.Facts, err error) {
 	r.progress(func(t *topics.Tally) { t.Compared++ })
@@ -26,7 +23,7 @@ func (r *run) read(body []byte) (e topics.Event, facts ledger.Facts, err error) 
 	}
 	e = topics.Event{Provider: r.api.Name(), Object: object, Delivery: topics.NewDelivery(id, ledger.Reconciliation), Live: r.api.Live(), Body: body}
 	facts, err = r.api.Read(provider.Event{ID: id, Body: body, Live: e.Live, Source: ledger.Reconciliation})
-	if len(body) > maxBodyBytes {
+	if len(body) > topics.MaxBodyBytes {
 		err = errors.New("it is over 1 MiB")
 	}
 	return e, facts, err

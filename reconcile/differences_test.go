@@ -161,7 +161,12 @@ func TestAWebhookDuringARunBeatsTheOlderRead(t *testing.T) {
 	forEach(t, func(t *testing.T, p sim.Provider) {
 		r := start(t, told(p, func(s *sim.Story) { paid(s); s.Wait(2 * day); s.Pause() }))
 		g := r.world.Gifts[0]
-		r.Providers.SetTime(last(g).At().Add(-time.Second))
+		before := last(g).At()
+		for g.Truth(before, sim.Webhooks).Status == "paused" {
+			before = before.Add(-time.Second)
+		}
+		r.Providers.SetTime(before)
+		r.deliver(g.Events()[:len(g.Events())-1])
 		pause := sync.OnceFunc(func() { r.deliver([]sim.Event{last(g)}); r.Settle() })
 		r.Providers.OnCall(func(_ sim.Provider, request *http.Request) {
 			if query := request.URL.Query(); query.Get("expand[]") == "data.customer" || query.Has("fields") || query.Has("to") {

@@ -187,7 +187,7 @@ func (r *Reconciler) reconcile(ctx context.Context, account Account, request Req
 		open = r.desk.unresolved(name)
 	})
 	run := r.newRun(account.API, request, &saved, open)
-	if err := r.put(ctx, entry{runningKey + name, run.snapshot()}, entry{requestKey + request.ID, nil}); err != nil {
+	if err := r.put(ctx, entry{requestKey + request.ID, nil}, entry{runningKey + name, run.snapshot()}); err != nil {
 		return err
 	}
 
@@ -245,11 +245,13 @@ func (r *Reconciler) log(report *topics.Report) {
 // file keeps a report, and prunes old ones.
 func (r *Reconciler) file(ctx context.Context, report record) error {
 	report.Stage = ""
-	entries := []entry{{reportKey + report.ID, report}, {runningKey + report.Provider, nil}}
+	entries := []entry{{runningKey + report.Provider, nil}}
 	for _, id := range r.desk.surplus(report.Provider) {
 		entries = append(entries, entry{reportKey + id, nil})
 	}
-	return r.put(ctx, entries...)
+	// A deletion never comes last: once compacted away, it would leave an end
+	// offset that no reader reaches.
+	return r.put(ctx, append(entries, entry{reportKey + report.ID, report})...)
 }
 
 // surplus returns the reports that must go to make room for another. The newest

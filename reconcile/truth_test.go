@@ -3,6 +3,8 @@ package reconcile_test
 import (
 	"flag"
 	"net/http"
+	"regexp"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -85,31 +87,42 @@ func TestFourDayOutage(t *testing.T) {
 }
 
 func TestInterruptedRunResumes(t *testing.T) {
+	// The service stops in the midst of a stage, at the nth request of one kind.
+	cuts := map[sim.Provider]struct {
+		kind *regexp.Regexp
+		nth  int
+	}{
+		sim.Stripe:   {regexp.MustCompile(`charges.*starting_after=\w+`), 3},
+		sim.PayPal:   {regexp.MustCompile(`I-\w+/transactions`), 70},
+		sim.Razorpay: {regexp.MustCompile(`subscription_id=\w+`), 70},
+	}
 	forEach(t, func(t *testing.T, p sim.Provider) {
 		config := eventful(p, 110)
-		config.Start, config.SignUps, config.Eventful = end.AddDate(0, -5, 0), 20*day, 2
-		w := sim.New(config)
-		whole := start(t, w).repair().Calls
-
-		r := start(t, w)
-		var calls atomic.Int64
+		config.Start, config.SignUps, config.Eventful, config.Interval = end.AddDate(0, -5, 0), 20*day, 2, sim.Monthly
+		r, cut := start(t, sim.New(config)), cuts[p]
+		var asked sync.Map
+		var calls, repeats atomic.Int64
 		reached, released := make(chan struct{}), make(chan struct{})
-		r.Providers.OnCall(func(sim.Provider, *http.Request) {
-			if calls.Add(1) == int64(whole*3/4) {
-				close(reached)
-				<-released
+		r.Providers.OnCall(func(_ sim.Provider, request *http.Request) {
+			if what := cut.kind.FindString(request.URL.String()); what != "" {
+				if _, again := asked.LoadOrStore(what, true); again {
+					repeats.Add(1)
+				}
+				if calls.Add(1) == int64(cut.nth) {
+					close(reached)
+					<-released
+				}
 			}
 		})
 		go http.Post(r.ViewsURL()+"/v1/reconcile", "", nil) //nolint:errcheck // the stop cuts it off
 		<-reached
 		r.Pledger = r.Restart()
 		close(released)
-		if cut := r.reports(""); len(cut) != 1 || cut[0].Outcome != topics.Partial {
-			t.Fatalf("want one partial report, got %+v", cut)
+		if reports := r.reports(""); len(reports) != 1 || reports[0].Outcome != topics.Partial {
+			t.Fatalf("want one partial report, got %+v", reports)
 		}
-		report := r.repair()
-		if !report.Resumed || report.Calls > whole*3/4 {
-			t.Errorf("a run with a quarter of %d calls to go made %d: %s", whole, report.Calls, brief(report))
+		if report := r.repair(); !report.Resumed || repeats.Load() > int64(cut.nth*2/3) {
+			t.Errorf("the run repeated %d of %d requests: %s", repeats.Load(), cut.nth, brief(report))
 		}
 		r.judge()
 		r.quiet()
