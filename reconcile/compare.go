@@ -111,9 +111,12 @@ func (r *run) Observe(ctx context.Context, s provider.Sighting) (differs bool, e
 		return false, err
 	}
 	news := len(changes) > 0
-	asked := ledger.TimeOf(time.Now().Add(s.Asked.Sub(r.api.Now()))) // by the clock that dates receipts
+	racing := r.racingSince(s.Asked)
+	if stale, err := r.contests(ctx, &facts, changes, racing); stale || err != nil {
+		return false, err
+	}
 	for _, gift := range gifts {
-		if overtaken(gift, asked) {
+		if overtaken(gift.History, racing) {
 			continue
 		}
 		for _, d := range contradictions(&facts, gift) {
@@ -128,6 +131,32 @@ func (r *run) Observe(ctx context.Context, s provider.Sighting) (differs bool, e
 		return false, nil
 	}
 	return true, r.correct(ctx, e, gifts, changes)
+}
+
+// racingSince returns from when on a webhook may be newer than a read, by the
+// clock that dates receipts. An API can lag a little behind its webhooks.
+func (r *run) racingSince(asked time.Time) ledger.Time {
+	lagging := time.Now().Add(asked.Sub(r.api.Now()) - provider.Settling)
+	return max(ledger.TimeOf(lagging), ledger.TimeOf(r.started))
+}
+
+// contests reports whether an observation would change a status on which a
+// webhook has just spoken. The webhook then stands, whatever its date, and the
+// next run reads the gift again.
+func (r *run) contests(ctx context.Context, facts *ledger.Facts, changes []topics.Difference, racing ledger.Time) (bool, error) {
+	if facts.State == nil || r.marks.has(facts.Subscription, added) || !slices.ContainsFunc(changes, func(d topics.Difference) bool {
+		return d.Kind == string(provider.KindSubscription) && d.Field == "status"
+	}) {
+		return false, nil
+	}
+	if err := r.settle(ctx); err != nil {
+		return false, err
+	}
+	row, err := r.draft.decode(facts.Subscription, r.table.Get)
+	if err != nil {
+		return false, err
+	}
+	return overtaken(slices.DeleteFunc(row.Events(), func(e *ledger.Entry) bool { return e.State == nil }), racing), nil
 }
 
 // changes compares the gifts that an event reaches with what they are without it.

@@ -94,10 +94,10 @@ func shared[S ~string](before, after S) ledger.Text {
 	return ledger.Text(strings.Clone(string(after)))
 }
 
-// overtaken reports whether a webhook came after the API was asked. The two may
-// then disagree and both be right.
-func overtaken(g *ledger.Gift, asked ledger.Time) bool {
-	return slices.ContainsFunc(g.History, func(e *ledger.Entry) bool { return e.Source == ledger.Webhook && e.ReceivedAt >= asked })
+// overtaken reports whether one of the entries is a webhook that raced with a
+// read. The two may then disagree and both be right.
+func overtaken(entries []*ledger.Entry, racing ledger.Time) bool {
+	return slices.ContainsFunc(entries, func(e *ledger.Entry) bool { return e.Source == ledger.Webhook && e.ReceivedAt >= racing })
 }
 
 // contradictions lists where a gift that has taken an observation still differs

@@ -179,3 +179,21 @@ func TestAWebhookDuringARunBeatsTheOlderRead(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAPIThatLagsBehindItsWebhookDoesNotUndoIt(t *testing.T) {
+	t.Parallel()
+	r := start(t, told(sim.Razorpay, func(s *sim.Story) { paid(s); s.Wait(2 * day); s.Pause() }))
+	g := r.world.Gifts[0]
+	r.deliver(g.Events()[:len(g.Events())-1])
+	r.rewrite(func(_ string, body []byte) []byte {
+		return bytes.ReplaceAll(body, []byte(`"paused"`), []byte(`"active"`))
+	})
+	pause := sync.OnceFunc(func() { r.deliver([]sim.Event{last(g)}); r.Settle() })
+	r.Providers.OnCall(func(sim.Provider, *http.Request) { pause() })
+	if r.repair(); r.document(g).Status != "paused" {
+		t.Error("the read overrode the webhook")
+	}
+	if r.repair(); r.document(g).Status != "active" {
+		t.Error("the next run did not take the provider's word")
+	}
+}
