@@ -72,9 +72,7 @@ type Position struct {
 
 // Encode returns the message's stored form.
 func (m *Message) Encode() []byte {
-	c := coder{out: append(make([]byte, 0, 128), format)}
-	c.record(m)
-	return c.out
+	return encode([]byte{format}, m)
 }
 
 // DecodeMessage reads a record of the loop topic.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 )
 
 // format is the first byte of every row and loop message.
@@ -168,9 +169,18 @@ func (e *Entry) walk(c *coder) {
 
 // flat returns a struct's bytes with every string in place.
 func flat(w walker) []byte {
-	c := coder{out: make([]byte, 0, 256)}
+	return encode(nil, w)
+}
+
+var coders = sync.Pool{New: func() any { return new(coder) }}
+
+// encode returns head and then a struct, in a slice of just that size.
+func encode(head []byte, w walker) []byte {
+	c := coders.Get().(*coder)
+	defer coders.Put(c)
+	*c = coder{out: append(c.out[:0], head...)}
 	c.record(w)
-	return c.out
+	return slices.Clone(c.out)
 }
 
 // Size returns how many bytes the row had when it was last read or encoded.

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,23 +17,121 @@ import (
 	"pledger/topics/store"
 )
 
-// writes is a sealed batch: everything to make durable, as bytes.
+// writeBytes is how much of a batch is written at a time.
+const writeBytes = 512 << 10
+
+// writes is what some sealed rows must make durable.
 type writes struct {
 	documents, messages, rows []*kgo.Record
 	handover                  bool
-	next                      [inputs]int64
+	bytes                     int
 }
 
-// commit writes the open batch: outputs, then the changelog, then the local
-// store, then the offsets. A crash between any two leaves the input to be read
-// again, and a row that is stored has had all its outputs written. After an
-// error nothing more may be written; the caller ends the session.
+// commit finishes the batch: it takes the rows in turn, so that each is decoded
+// once and not kept, writes them, and commits the offsets last. After an error
+// nothing more may be written; the caller ends the session.
 func (p *partition) commit() error {
 	started := time.Now()
-	w, err := p.seal()
-	if w == nil {
+	records := p.take(true)
+	defer func() { p.batch = batch{} }()
+	if p.ctx.Err() != nil || p.batch.next == [inputs]int64{} {
+		return context.Cause(p.ctx)
+	}
+	var w writes
+	for n, group := range byKey(records, p.batch.open) {
+		row, err := p.row(group.key)
+		for i := 0; i < len(group.records) && err == nil; i++ {
+			err = p.apply(row, group.records[i])
+			group.records[i].data = nil
+		}
+		if err != nil {
+			return err
+		}
+		delete(p.batch.open, group.key)
+		if p.seal(group.key, row, &w); w.bytes >= writeBytes {
+			if err := p.write(&w); err != nil {
+				return err
+			}
+		} else if n%32 == 31 {
+			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
+		}
+	}
+	if err := p.write(&w); err != nil {
 		return err
 	}
+	offsets := map[string]int64{}
+	for input, topic := range p.topics() {
+		if next := p.batch.next[input]; next > 0 {
+			offsets[topic] = next
+		}
+	}
+	err := p.lease.commit(p.ctx, p.id, offsets)
+	p.metrics.commits.Observe(time.Since(started).Seconds())
+	return err
+}
+
+// group is one key's records, in the order they came.
+type group struct {
+	key     string
+	records []*record
+}
+
+// byKey groups records, with an empty group for each other open row. They are
+// sorted because the store reads neighbouring keys together.
+func byKey(records []record, open map[string]*ledger.Row) []group {
+	groups, places := make([]group, 0, len(open)+len(records)/2), make(map[string]int, len(open)+len(records)/2)
+	for key := range open {
+		places[key], groups = len(groups), append(groups, group{key: key})
+	}
+	for i := range records {
+		place, ok := places[records[i].key]
+		if !ok {
+			place, groups = len(groups), append(groups, group{key: records[i].key})
+			places[records[i].key] = place
+		}
+		groups[place].records = append(groups[place].records, &records[i])
+	}
+	slices.SortFunc(groups, func(a, b group) int { return strings.Compare(a.key, b.key) })
+	return groups
+}
+
+// seal adds a row's output to w.
+func (p *partition) seal(key string, row *ledger.Row, w *writes) {
+	c, out := p.cluster, row.Seal(p.rules.Derive)
+	if out.Fault != nil {
+		p.fault(faultDerivation, out.Fault)
+	}
+	document := func(topic, key string, value any) {
+		data, err := json.Marshal(value)
+		if err != nil {
+			p.fault(faultDerivation, err, "key", key)
+			return
+		}
+		w.documents, w.bytes = append(w.documents, &kgo.Record{Topic: topic, Key: []byte(key), Value: data}), w.bytes+len(data)
+	}
+	if out.Subscription != nil {
+		document(c.Subscriptions, key, out.Subscription)
+	} else if out.Unlisted {
+		w.documents = append(w.documents, &kgo.Record{Topic: c.Subscriptions, Key: []byte(key)})
+	}
+	for _, contribution := range out.Contributions {
+		document(c.Contributions, ledger.Key(row.Provider, contribution.ID), contribution)
+	}
+	for _, id := range out.Removed {
+		w.documents = append(w.documents, &kgo.Record{Topic: c.Contributions, Key: []byte(ledger.Key(row.Provider, id))})
+	}
+	w.messages = p.appendMessages(w.messages, out.Messages)
+	if out.Row != nil {
+		w.rows = append(w.rows, &kgo.Record{Topic: c.Table, Key: []byte(key), Value: out.Row})
+	}
+	w.handover, w.bytes = w.handover || out.Handover, w.bytes+len(out.Row)+200*len(out.Messages)
+}
+
+// write empties w: outputs, then the changelog, then the local store. A crash
+// between any two leaves the input to be read again, and a row that is stored
+// has had all its outputs written.
+func (p *partition) write(w *writes) error {
+	defer func() { *w = writes{} }()
 	steps := [][]*kgo.Record{append(w.documents, w.messages...), w.rows}
 	if w.handover {
 		steps = [][]*kgo.Record{w.documents, w.messages, w.rows}
@@ -41,87 +141,7 @@ func (p *partition) commit() error {
 			return fmt.Errorf("writing a batch of partition %d: %w", p.id, err)
 		}
 	}
-	if err := p.keep(w.rows); err != nil {
-		return err
-	}
-	offsets := map[string]int64{}
-	for input, topic := range p.topics() {
-		if w.next[input] > 0 {
-			offsets[topic] = w.next[input]
-		}
-	}
-	err = p.lease.commit(p.ctx, p.id, offsets)
-	p.metrics.commits.Observe(time.Since(started).Seconds())
-	return err
-}
-
-// forward sends the messages that the open batch has led to so far.
-func (p *partition) forward() error {
-	p.mu.Lock()
-	var records []*kgo.Record
-	for _, row := range p.open.fresh {
-		records = p.appendMessages(records, row.Route())
-	}
-	p.open.fresh = p.open.fresh[:0]
-	p.mu.Unlock()
-	return topics.ProduceAll(p.ctx, p.writer, records)
-}
-
-func (p *partition) appendMessages(records []*kgo.Record, messages []ledger.Message) []*kgo.Record {
-	for i := range messages {
-		m := &messages[i]
-		m.Table = p.table
-		records = append(records, &kgo.Record{Topic: p.cluster.Loop, Key: []byte(m.To), Value: m.Encode()})
-	}
-	return records
-}
-
-// seal closes the open batch. It returns nil if that is empty.
-func (p *partition) seal() (*writes, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil || p.open.records == 0 {
-		return nil, context.Cause(p.ctx)
-	}
-	c, w := p.cluster, &writes{next: p.open.next}
-	document := func(topic, key string, value any) {
-		data, err := json.Marshal(value)
-		if err != nil {
-			p.fault(faultDerivation, err, "key", key)
-			return
-		}
-		w.documents = append(w.documents, &kgo.Record{Topic: topic, Key: []byte(key), Value: data})
-	}
-	p.sealed = make(map[string][]byte, len(p.open.order))
-	for i, row := range p.open.order {
-		if i%32 == 0 {
-			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
-		}
-		out, key := row.Seal(p.rules.Derive), row.Key()
-		if out.Fault != nil {
-			p.fault(faultDerivation, out.Fault)
-		}
-		if out.Subscription != nil {
-			document(c.Subscriptions, key, out.Subscription)
-		} else if out.Unlisted {
-			w.documents = append(w.documents, &kgo.Record{Topic: c.Subscriptions, Key: []byte(key)})
-		}
-		for _, contribution := range out.Contributions {
-			document(c.Contributions, ledger.Key(row.Provider, contribution.ID), contribution)
-		}
-		for _, id := range out.Removed {
-			w.documents = append(w.documents, &kgo.Record{Topic: c.Contributions, Key: []byte(ledger.Key(row.Provider, id))})
-		}
-		w.messages = p.appendMessages(w.messages, out.Messages)
-		if out.Row != nil {
-			p.sealed[key] = out.Row
-			w.rows = append(w.rows, &kgo.Record{Topic: c.Table, Key: []byte(key), Value: out.Row})
-		}
-		w.handover = w.handover || out.Handover
-	}
-	p.open = batch{rows: make(map[string]*ledger.Row, len(p.open.rows))}
-	p.room.Broadcast()
-	return w, nil
+	return p.keep(w.rows)
 }
 
 // keep puts rows that the changelog has acknowledged in the local store.

@@ -2,7 +2,6 @@ package processor
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/IBM/sarama"
@@ -62,7 +61,7 @@ func (m *member) Setup(group sarama.ConsumerGroupSession) error {
 		return err
 	}
 	ends := map[string]topics.Offsets{}
-	for topic := range committed {
+	for _, topic := range []string{c.Events, c.Loop, c.Subscriptions, c.Contributions} {
 		if ends[topic], err = c.Ends(group.Context(), topic); err != nil {
 			return err
 		}
@@ -80,13 +79,15 @@ func (m *member) Setup(group sarama.ConsumerGroupSession) error {
 		return err
 	}
 	go s.lease.keep(ctx)
-	claimed := group.Claims()[c.Events]
+	claimed, published := group.Claims()[c.Events], ends[c.Subscriptions].Sum()+ends[c.Contributions].Sum() > 0
 	for _, id := range claimed {
 		p := newPartition(s, id, len(claimed))
 		for i, topic := range p.topics() {
 			// This rewinds an offset whose outputs have been deleted since.
 			group.ResetOffset(topic, id, committed[topic][id], "")
-			p.doubtful[i] = min(committed[topic][id]+maxBatch, ends[topic][id])
+			if p.next[i] = committed[topic][id]; published {
+				p.doubtful[i] = min(committed[topic][id]+maxBatch, ends[topic][id])
+			}
 		}
 		if p.stored, err = m.store.Offset(id); err != nil {
 			return err
@@ -102,6 +103,12 @@ func (m *member) Setup(group sarama.ConsumerGroupSession) error {
 func (m *member) ConsumeClaim(group sarama.ConsumerGroupSession, claim sarama.ConsumerGroupClaim) error {
 	if m.session == nil {
 		return nil // the generation ended during recovery
+	}
+	p := m.session.partitions[claim.Partition()]
+	for input, topic := range p.topics() {
+		if topic == claim.Topic() {
+			p.claims[input].Store(&claim)
+		}
 	}
 	return m.goka.ConsumeClaim(group, claim)
 }
@@ -123,25 +130,18 @@ func (m *member) Cleanup(group sarama.ConsumerGroupSession) error {
 }
 
 func (m *member) onEvent(ctx goka.Context, value any) {
-	p := m.session.partitions[ctx.Partition()]
-	headers := ctx.Headers()
-	event, err := topics.DecodeEvent(ctx.Key(), value.([]byte), ctx.Offset(), func(name string) []byte { return headers[name] })
-	p.join(ctx, eventsInput, err, func(row *ledger.Row) (fresh bool) {
-		arrival, at := m.rules.receive(row, &event)
-		m.metrics.arrived(&event, arrival, at)
-		return arrival != ledger.Replay
-	})
+	p, headers := m.session.partitions[ctx.Partition()], ctx.Headers()
+	r := record{key: ctx.Key(), input: eventsInput, delivery: ledger.Delivery{Offset: ctx.Offset()}}
+	if event, err := topics.DecodeEvent(r.key, value.([]byte), ctx.Offset(), func(name string) []byte { return headers[name] }); err == nil {
+		r.delivery, r.data = event.Delivery, ledger.NewReading(m.rules.read(&event))
+	} else if err := p.skip(&r, err); err != nil {
+		p.abort(err)
+	}
+	p.join(r)
 }
 
 func (m *member) onMessage(ctx goka.Context, value any) {
-	s := m.session
-	message, err := ledger.DecodeMessage(ctx.Key(), value.([]byte))
-	if err == nil && message.Table != s.table {
-		err = errObsolete
-	}
-	s.partitions[ctx.Partition()].join(ctx, loopInput, err, func(row *ledger.Row) bool {
-		return row.Handle(message, ledger.Position{Topic: s.loop, Next: ctx.Offset() + 1})
-	})
+	// The copy is never nil, so an empty message is reported like any bad one.
+	data := append([]byte{}, value.([]byte)...)
+	m.session.partitions[ctx.Partition()].join(record{key: ctx.Key(), data: data, input: loopInput, delivery: ledger.Delivery{Offset: ctx.Offset()}})
 }
-
-var errObsolete = errors.New("sent for an earlier group table")

@@ -1,13 +1,10 @@
 package processor
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"pledger/ledger"
-	"pledger/topics"
 )
 
 type metrics struct {
@@ -55,10 +52,14 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 
 var arrivalNames = [...]string{ledger.First: "first", ledger.Duplicate: "duplicate", ledger.Replay: "replay"}
 
-func (m *metrics) arrived(e *topics.Event, arrival ledger.Arrival, at ledger.Time) {
-	m.events.WithLabelValues(e.Provider, arrivalNames[arrival]).Inc()
-	if arrival == ledger.First && e.Source == ledger.Webhook && at != 0 {
-		m.lateness.WithLabelValues(e.Provider).Observe((time.Duration(max(e.ReceivedAt-at, 0)) * time.Millisecond).Seconds())
+// arrived counts a delivery that a row has just received.
+func (m *metrics) arrived(row *ledger.Row, arrival ledger.Arrival) {
+	m.events.WithLabelValues(row.Provider, arrivalNames[arrival]).Inc()
+	if arrival != ledger.First || len(row.Entries) == 0 {
+		return
+	}
+	if e := row.Entries[len(row.Entries)-1]; e.Source == ledger.Webhook && e.At != 0 {
+		m.lateness.WithLabelValues(row.Provider).Observe(float64(max(e.ReceivedAt-e.At, 0)) / 1000)
 	}
 }
 

@@ -1,31 +1,35 @@
 package processor
 
 import (
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/lovoo/goka"
+	"github.com/IBM/sarama"
 
 	"pledger/ledger"
 )
 
 const (
 	// maxBatch is the most records in a batch. It also bounds how far past the
-	// committed offsets a crashed process can have published, so it must never
-	// be lowered without a clean stop.
-	maxBatch = 32768
-	// batchBytes bounds the rows in all open batches, by their stored size.
-	batchBytes = 8 << 20
+	// committed offsets a crashed process can have published, so a release that
+	// lowers it needs a clean stop before it.
+	maxBatch = 1 << 17
+	// queueBytes bounds the records waiting in all of a process's partitions.
+	queueBytes = 32 << 20
+	// openBytes bounds the rows that all batches hold open, by their stored size.
+	openBytes = 4 << 20
 
 	// A batch is written once its input has paused for quiet, and at the latest
-	// after maxAge. Far behind the ledger's end nobody waits for any one event,
-	// and a longer batch writes each row fewer times.
+	// after maxAge. Until then it sends its messages every forwardEvery.
 	quiet        = 2 * time.Millisecond
-	maxAge       = 200 * time.Millisecond
-	maxAgeBehind = 2 * time.Second
-	// forwardEvery is how often a batch that is still open sends its messages.
 	forwardEvery = 10 * time.Millisecond
+	maxAge       = 200 * time.Millisecond
+
+	// Further than farBehind records from the topics' ends, nobody waits for any
+	// one event, and a longer batch reads and writes each row fewer times.
+	farBehind    = 2000
+	maxAgeBehind = 5 * time.Second
 )
 
 // The processor's two inputs.
@@ -35,49 +39,57 @@ const (
 	inputs
 )
 
-// partition gathers one partition's records into batches and commits them, one
-// batch at a time.
+// record is an event or a loop message that waits to be applied to its row.
+type record struct {
+	key      string
+	data     []byte // a ledger.Reading, or an encoded message
+	delivery ledger.Delivery
+	input    uint8
+}
+
+// queue is records in the order they came.
+type queue struct {
+	records []record
+	next    [inputs]int64 // the offset after each input's last record, or zero
+	count   int           // includes those that were skipped
+	bytes   int
+}
+
+// partition gathers one partition's records into batches and commits them.
+// goka's callbacks only add to the queue; one goroutine does all the rest.
 type partition struct {
 	*session
 	id       int32
-	maxBytes int
+	siblings int
 	doubtful [inputs]int64 // records before these may have been published and not stored
-	stored   int64         // the last changelog offset that the store reflects
+	claims   [inputs]atomic.Pointer[sarama.ConsumerGroupClaim]
 	wake     chan struct{}
 
-	mu   sync.Mutex
-	room sync.Cond
-	open batch
-	// sealed holds the rows of the batch before. The store lacks them until the
-	// changelog has acknowledged them.
-	sealed map[string][]byte
-}
+	mu    sync.Mutex
+	room  sync.Cond
+	queue queue
+	taken int           // records that the open batch has had from the queue
+	next  [inputs]int64 // the offset after each input's newest record
 
-// batch is input that has been applied to rows in memory only.
-type batch struct {
-	rows    map[string]*ledger.Row
-	order   []*ledger.Row
-	fresh   []*ledger.Row // those with input whose messages have not been sent
-	next    [inputs]int64 // the offsets to commit, or zero
-	records int
-	bytes   int
-	newest  time.Time // the receipt of its last event
+	batch  batch
+	stored int64 // the last changelog offset that the store reflects
 }
 
 func newPartition(s *session, id int32, siblings int) *partition {
-	p := &partition{session: s, id: id, maxBytes: max(batchBytes/siblings, 1<<19), wake: make(chan struct{}, 1)}
-	p.room.L, p.open.rows = &p.mu, map[string]*ledger.Row{}
+	p := &partition{session: s, id: id, siblings: siblings, wake: make(chan struct{}, 1)}
+	p.room.L = &p.mu
 	return p
 }
 
 func (p *partition) topics() [inputs]string { return [inputs]string{p.cluster.Events, p.cluster.Loop} }
 
-func (p *partition) full() bool { return p.open.records >= maxBatch || p.open.bytes >= p.maxBytes }
+func (p *partition) full() bool {
+	return p.taken+p.queue.count >= maxBatch || p.queue.bytes >= queueBytes/max(p.siblings, 4)
+}
 
-// join is the one way in for a record: it applies it to its row and makes its
-// offset part of the batch, as one step. apply reports whether the record was
-// new to the row. A record that could not be decoded only moves the offset.
-func (p *partition) join(ctx goka.Context, input int, undecoded error, apply func(*ledger.Row) bool) {
+// join is the one way in: it makes a record and its offset part of the batch,
+// as one step. A record with no data only moves the offset.
+func (p *partition) join(r record) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.full() && p.ctx.Err() == nil {
@@ -86,29 +98,12 @@ func (p *partition) join(ctx goka.Context, input int, undecoded error, apply fun
 	if p.ctx.Err() != nil {
 		return
 	}
-	switch {
-	case undecoded == nil:
-		row, err := p.row(ctx.Key())
-		if err != nil {
-			p.abort(err)
-			return
-		}
-		if apply(row) && ctx.Offset() < p.doubtful[input] {
-			row.Doubt()
-		}
-		p.open.fresh = append(p.open.fresh, row)
-	case errors.Is(undecoded, ledger.ErrNewerFormat):
-		p.abort(undecoded)
-		return
-	case !errors.Is(undecoded, errObsolete):
-		p.fault(faultRecord, undecoded, "topic", ctx.Topic(), "partition", p.id, "offset", ctx.Offset())
+	q := &p.queue
+	if r.data != nil {
+		q.records, q.bytes = append(q.records, r), q.bytes+len(r.data)+200
 	}
-	if input == eventsInput {
-		p.open.newest = ctx.Timestamp()
-	}
-	p.open.next[input] = ctx.Offset() + 1
-	p.open.records++
-	if p.open.bytes += 128; p.open.records == 1 || p.full() {
+	p.next[r.input], q.next[r.input] = r.delivery.Offset+1, r.delivery.Offset+1
+	if q.count++; p.taken+q.count == 1 || p.full() {
 		select {
 		case p.wake <- struct{}{}:
 		default:
@@ -116,39 +111,35 @@ func (p *partition) join(ctx goka.Context, input int, undecoded error, apply fun
 	}
 }
 
-// row returns a key's row and makes it part of the open batch.
-func (p *partition) row(key string) (*ledger.Row, error) {
-	row := p.open.rows[key]
-	if row != nil {
-		return row, nil
+// take empties the queue into the open batch. If that is its last, the records
+// that follow belong to the next.
+func (p *partition) take(last bool) []record {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	q := p.queue
+	if p.queue, p.taken = (queue{}), p.taken+q.count; last {
+		p.taken = 0
 	}
-	var err error
-	data, ok := p.sealed[key]
-	if !ok {
-		if data, err = p.store.Get(key); err != nil {
-			return nil, err
+	p.room.Broadcast()
+	for input, next := range q.next {
+		p.batch.next[input] = max(p.batch.next[input], next)
+	}
+	return q.records
+}
+
+// behind counts the records that the broker has and the queue has not seen.
+func (p *partition) behind() (n int64) {
+	for input := range p.claims {
+		if claim := p.claims[input].Load(); claim != nil {
+			n += max((*claim).HighWaterMarkOffset()-p.next[input], 0)
 		}
 	}
-	if row, err = ledger.DecodeRow(key, data); errors.Is(err, ledger.ErrNewerFormat) {
-		return nil, err
-	} else if err != nil {
-		p.fault(faultRow, err)
-		row = ledger.NewRow(key)
-		row.Doubt()
-		p.requestRepair()
-	}
-	p.open.rows[key], p.open.order = row, append(p.open.order, row)
-	p.open.bytes += row.Size()
-	return row, nil
+	return n
 }
 
 // run commits batches until the session finishes or fails.
 func (p *partition) run() {
-	defer func() {
-		p.mu.Lock()
-		p.room.Broadcast()
-		p.mu.Unlock()
-	}()
+	defer p.take(true) // releases a callback that waits for room
 	var rest time.Duration
 	for last := false; !last; {
 		last = p.gather(rest)
@@ -165,40 +156,41 @@ func (p *partition) run() {
 // gather waits until the open batch is due, giving it at least rest to grow.
 // It reports whether the session is over.
 func (p *partition) gather(rest time.Duration) (over bool) {
-	var timer <-chan time.Time
+	var tick <-chan time.Time
 	idle, opened, seen := time.Now(), time.Time{}, 0
 	for {
-		woken := false
+		ticked := false
 		select {
 		case <-p.finish:
 			return true
 		case <-p.ctx.Done():
 			return true
 		case <-p.wake:
-			woken = true
-		case <-timer:
+		case <-tick:
+			ticked = true
 		}
 		p.mu.Lock()
-		records, full, newest := p.open.records, p.full(), p.open.newest
+		count, waiting, full, behind := p.taken+p.queue.count, p.queue.count, p.full(), p.behind() > farBehind
 		p.mu.Unlock()
-		if records == 0 {
+		if count == 0 {
 			continue
 		}
 		if opened.IsZero() {
 			opened = time.Now()
 		}
-		limit := maxAge
-		if !newest.IsZero() && time.Since(newest) > time.Second {
-			limit = maxAgeBehind
-		}
-		if full || !woken && (records == seen && time.Since(idle) >= rest || time.Since(opened) >= limit) {
+		switch age := time.Since(opened); {
+		case full || age >= maxAgeBehind:
 			return false
-		}
-		if !woken {
+		case behind || !ticked:
+		case age >= maxAge || count == seen && time.Since(idle) >= rest || waiting > farBehind || p.batch.bytes >= openBytes/p.siblings:
+			return false
+		default:
 			if err := p.forward(); err != nil {
 				p.abort(err)
 			}
 		}
-		seen, timer = records, time.After(min(max(quiet, rest/8), forwardEvery))
+		if seen, tick = count, time.After(min(max(quiet, rest/8), forwardEvery)); behind {
+			tick = time.After(5 * forwardEvery)
+		}
 	}
 }

@@ -100,11 +100,11 @@ func (r *recomputation) readEvents(ctx context.Context, progress func(done, tota
 		if err != nil {
 			return err
 		}
-		r.rules.receive(row, &event)
+		row.Receive(event.Delivery, r.rules.Revision, func() (ledger.Facts, error) { return r.rules.read(&event) })
 		if size += 128; !open[row] {
 			open[row], size = true, size+row.Size()
 		}
-		if size < batchBytes {
+		if size < 2*openBytes {
 			return nil
 		}
 		open, size = map[*ledger.Row]bool{}, 0

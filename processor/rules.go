@@ -24,22 +24,17 @@ func CurrentRules(readers ...provider.Reader) Rules {
 	return rules
 }
 
-// receive applies an event to its row. It also returns when the event
-// happened, if it had to read it.
-func (r Rules) receive(row *ledger.Row, e *topics.Event) (arrival ledger.Arrival, at ledger.Time) {
-	arrival = row.Receive(e.Delivery, r.Revision, func() (facts ledger.Facts, err error) {
-		// A body that crashes a reader would do so again at every restart.
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = fmt.Errorf("reading it hit a fault in pledger: %v", cause)
-			}
-			at = facts.At
-		}()
-		reader, known := r.Readers[e.Provider]
-		if !known {
-			return facts, fmt.Errorf("this release does not know the provider %q", e.Provider)
+// read returns what an event says, or why it is unreadable.
+func (r Rules) read(e *topics.Event) (facts ledger.Facts, err error) {
+	// A body that crashes a reader would do so again at every restart.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("reading it hit a fault in pledger: %v", cause)
 		}
-		return reader.Read(provider.Event{ID: e.EventID, Body: e.Body, Live: e.Live, Source: e.Source})
-	})
-	return arrival, at
+	}()
+	reader, known := r.Readers[e.Provider]
+	if !known {
+		return facts, fmt.Errorf("this release does not know the provider %q", e.Provider)
+	}
+	return reader.Read(provider.Event{ID: e.EventID, Body: e.Body, Live: e.Live, Source: e.Source})
 }

@@ -24,7 +24,7 @@ import (
 )
 
 // heldBytes is how much may wait in the map before it is written out.
-const heldBytes = 16 << 20
+const heldBytes = 8 << 20
 
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = errors.New("the local store is closed")
@@ -86,11 +86,13 @@ func (s *Store) options() *pebble.Options {
 	o := &pebble.Options{
 		// The changelog is the write-ahead log.
 		DisableWAL: true,
-		CacheSize:  16 << 20, MemTableSize: 4 << 20, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		CacheSize:  24 << 20, MemTableSize: 2 << 20, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 		LBaseMaxBytes: 256 << 20, FormatMajorVersion: pebble.FormatNewest,
 		Logger: quiet{pebble.DefaultLogger}, FS: patient(vfs.Default, &s.closing),
 	}
-	o.Levels[0].FilterPolicy, o.Levels[0].BlockSize = bloom.FilterPolicy(10), 8<<10
+	o.Levels[0].FilterPolicy, o.Levels[0].BlockSize = bloom.FilterPolicy(10), 4<<10
+	// Rows are mostly random IDs, so compression would cost much and save little.
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	o.TargetFileSizes[0] = 16 << 20
 	return o
 }
