@@ -19,6 +19,8 @@ x-settings: &settings
   PLEDGER_TOPIC_PREFIX:
   PLEDGER_PARTITIONS:
   PLEDGER_TEST_MODE:
+  PLEDGER_LOG_LEVEL:
+  PLEDGER_LOG_FORMAT:
 
 services:
   kafka:
