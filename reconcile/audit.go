@@ -120,17 +120,29 @@ func (r *run) audit(ctx context.Context, whole bool) error {
 		if _, err := r.lookUp(ctx, o, r.eventsOf(o)); err != nil {
 			return err
 		}
-		r.saved.Turn = o.ID
+		if r.saved.Turn = o.ID; r.corrected[o.Subscription] { // a refund that failed also changes its payment
+			if err := r.auditGift(ctx, o.Subscription, false, nil); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }
 
 // auditGift goes from the subscription down, since each lookup can show or
-// name the objects below it.
+// name the objects below it. Waiting is nil when a gift is audited again.
 func (r *run) auditGift(ctx context.Context, id string, whole bool, waiting *rota) error {
 	gift, err := r.draft.gift(id)
 	if err != nil || gift == nil || r.marks.has(id, failed) {
 		return err
+	}
+	if waiting != nil {
+		month := ledger.TimeOf(r.api.Now().AddDate(0, 0, -30))
+		for i := range gift.Contributions {
+			if gift.Contributions[i].PaidAt >= month {
+				r.payments++
+			}
+		}
 	}
 	held := r.holdings(gift, whole)
 	for level, unknown := levels, false; len(level) > 0; level = level[1:] {
@@ -147,7 +159,7 @@ func (r *run) auditGift(ctx context.Context, id string, whole bool, waiting *rot
 					return err
 				}
 				unknown = missing && h.Kind == provider.KindSubscription
-			case h.unfinished:
+			case h.unfinished && waiting != nil:
 				waiting.add(h.Object)
 			}
 		}
@@ -156,12 +168,6 @@ func (r *run) auditGift(ctx context.Context, id string, whole bool, waiting *rot
 				return err
 			}
 			held = r.holdings(gift, whole)
-		}
-	}
-	month := ledger.TimeOf(r.api.Now().AddDate(0, 0, -30))
-	for i := range gift.Contributions {
-		if gift.Contributions[i].PaidAt >= month {
-			r.payments++
 		}
 	}
 	return nil
