@@ -16,8 +16,13 @@ import (
 	"pledger/provider"
 )
 
-// overlap allows for objects that show in a list a while after their date.
-const overlap = time.Hour
+const (
+	// overlap allows for objects that show in a list a while after their date.
+	overlap = time.Hour
+	// refundOverlap covers the time that a refund stays pending. Listing them
+	// again costs a hundredth of looking each one up.
+	refundOverlap = 30 * 24 * time.Hour
+)
 
 // survey implements provider.Survey. Razorpay lists no events and has no filter
 // for changes, so each run lists every subscription and every dispute.
@@ -80,8 +85,12 @@ func (s *survey) walk(ctx context.Context, entity string, since time.Time, posit
 	query := url.Values{}
 	if entity != "dispute" {
 		query.Set("to", strconv.FormatInt(to, 10))
+		from := since.Add(-overlap)
+		if entity == "refund" {
+			from = since.Add(-refundOverlap)
+		}
 		if !since.IsZero() {
-			query.Set("from", strconv.FormatInt(since.Add(-overlap).Unix(), 10))
+			query.Set("from", strconv.FormatInt(from.Unix(), 10))
 		}
 	}
 	err := s.api.list(ctx, entity, query, skip, func(p page) error {
