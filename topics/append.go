@@ -11,6 +11,9 @@ import (
 // up after 5 s, and an answer must reach it before that.
 const AppendTimeout = 3 * time.Second
 
+// appendLinger lets deliveries that arrive together share one write and sync.
+const appendLinger = 500 * time.Microsecond
+
 // Append returns nil once the events are durably in the events topic. After an
 // error some may still get there, and their bodies may still be in use.
 func (c *Cluster) Append(ctx context.Context, events ...Event) error {
@@ -43,6 +46,6 @@ func (c *Cluster) newAppender() (*kgo.Client, error) {
 	// the context's: franz-go's own counts from a record's timestamp, and would
 	// refuse every imported event.
 	return c.NewClient(kgo.DisableIdempotentWrite(),
-		kgo.ProduceRequestTimeout(AppendTimeout), kgo.MaxBufferedBytes(64<<20),
+		kgo.ProducerLinger(appendLinger), kgo.ProduceRequestTimeout(AppendTimeout), kgo.MaxBufferedBytes(64<<20),
 		kgo.ProducerBatchMaxBytes(2<<20)) // a body of 1 MiB fits; a reader unpacks little to get at one event
 }
