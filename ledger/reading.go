@@ -1,7 +1,5 @@
 package ledger
 
-import "errors"
-
 // Reading is what a reader made of an event, packed so that many can wait in
 // memory without their bodies.
 type Reading []byte
@@ -15,11 +13,10 @@ func NewReading(facts Facts, err error) Reading {
 	return flat(&e)
 }
 
-// Unpack returns those results, in the form that Row.Receive asks for.
-func (r Reading) Unpack() (Facts, error) {
-	e := unflatten(r)
-	if e.Unreadable != "" {
-		return e.Facts, errors.New(e.Unreadable)
-	}
-	return e.Facts, nil
+func (r Reading) entry() *Entry {
+	e, c := new(Entry), coders.Get().(*coder)
+	defer coders.Put(c)
+	*c = coder{reading: true, in: string(r), out: c.out}
+	c.record(e)
+	return e
 }

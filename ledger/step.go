@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"slices"
+	"strings"
 )
 
 // A row takes input in two moves. Receive and Handle apply one delivery or
@@ -65,12 +66,19 @@ func (r *Row) edit(e *Entry) { e.encoded, r.work.changed = "", true }
 // needs the facts: for a new event, and when an event's earliest delivery is
 // replayed, so that an offset reset brings today's rules to old events.
 func (r *Row) Receive(d Delivery, revision int, read func() (Facts, error)) Arrival {
+	d.EventID = strings.Clone(d.EventID) // a row must not keep a body in memory
+	return r.receive(d, revision, func() Reading { return NewReading(read()) })
+}
+
+// ReceiveRead is Receive for an event that has been read already.
+func (r *Row) ReceiveRead(d Delivery, revision int, reading Reading) Arrival {
+	return r.receive(d, revision, func() Reading { return reading })
+}
+
+func (r *Row) receive(d Delivery, revision int, read func() Reading) Arrival {
 	parse := func() *Entry {
-		e := &Entry{ID: d.EventID, Revision: revision, ReceivedAt: d.ReceivedAt, Source: d.Source, Offset: d.Offset, delivery: d.ID}
-		var err error
-		if e.Facts, err = read(); err != nil {
-			e.spoil(err.Error())
-		}
+		e := read().entry()
+		e.ID, e.Revision, e.ReceivedAt, e.Source, e.Offset, e.delivery = d.EventID, revision, d.ReceivedAt, d.Source, d.Offset, d.ID
 		return e
 	}
 	e := r.find("", d.EventID)
@@ -148,9 +156,10 @@ func (r *Row) Doubt() { r.work.doubt = true }
 func (r *Row) put(guest *Entry, publish Publish) {
 	e := r.find(guest.Home, guest.ID)
 	if e == nil {
-		if e = r.add(guest); e == nil {
-			return
+		if r.add(guest) {
+			r.note(guest, publish)
 		}
+		return
 	}
 	if guest.Repeats != e.Repeats {
 		e.Repeats = guest.Repeats
@@ -162,24 +171,22 @@ func (r *Row) put(guest *Entry, publish Publish) {
 	r.note(e, publish)
 }
 
-// add appends an entry and returns the row's copy, or nil if there is no room.
-func (r *Row) add(e *Entry) *Entry {
-	data := flat(e)
-	if !r.fits(len(data)) {
+// add appends an entry, and reports whether there was room.
+func (r *Row) add(e *Entry) bool {
+	if !r.fits(len(flat(e))) {
 		overflow := e.guest(r.ID, e.Revision)
 		overflow.spoil(reasonFull)
 		if len(r.Entries) > 0 { // else it would not fit there either
 			r.send("overflow/"+e.ID, Message{Kind: KindPut, Entry: overflow})
 		}
-		return nil
+		return false
 	}
-	e = unflatten(data)
 	r.twins = r.twins || slices.ContainsFunc(r.Entries, func(other *Entry) bool { return other.ID == e.ID })
 	r.Entries = append(r.Entries, e)
 	r.work.changed = true
 	r.note(e, publishEvent)
 	e.due.link = true
-	return e
+	return true
 }
 
 const reasonFull = "its subscription or payment already holds 4 MiB of events"
@@ -193,7 +200,6 @@ func (r *Row) replace(e, with *Entry) {
 	}
 	if !r.fits(len(after) - len(before)) {
 		with.spoil(reasonFull)
-		after = flat(with)
 	}
 	if e.Unreadable != with.Unreadable || !bytes.Equal(flat(&e.Facts), flat(&with.Facts)) {
 		r.leave(e)
@@ -206,7 +212,7 @@ func (r *Row) replace(e, with *Entry) {
 		}
 	}
 	due := e.due
-	*e = *unflatten(after)
+	*e = *with
 	e.due = due
 	r.edit(e)
 	r.note(e, publishEvent)
@@ -252,15 +258,6 @@ func (e *Entry) guest(home string, revision int) *Entry {
 		ID: e.ID, Facts: e.Facts, Unreadable: e.Unreadable, Revision: revision,
 		ReceivedAt: e.ReceivedAt, Source: e.Source, Offset: e.Offset, Repeats: e.Repeats, Home: home,
 	}
-}
-
-// unflatten copies an entry out of its flat bytes. Parsers return strings that
-// point into the body, and a row must not keep bodies in memory.
-func unflatten(data []byte) *Entry {
-	e := new(Entry)
-	c := coder{reading: true, in: string(data)}
-	c.record(e)
-	return e
 }
 
 func (r *Row) send(to string, m Message) {

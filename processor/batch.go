@@ -66,7 +66,7 @@ func (p *partition) row(key string) (*ledger.Row, error) {
 func (p *partition) apply(row *ledger.Row, r *record) error {
 	var fresh bool
 	if r.input == eventsInput {
-		arrival := row.Receive(r.delivery, p.rules.Revision, ledger.Reading(r.data).Unpack)
+		arrival := row.ReceiveRead(r.delivery, p.rules.Revision, r.data)
 		p.metrics.arrived(row, arrival)
 		fresh = arrival != ledger.Replay
 	} else if message, err := ledger.DecodeMessage(r.key, r.data); err != nil {

@@ -1,6 +1,7 @@
 package processor
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"pledger/ledger"
 	"pledger/topics"
@@ -37,7 +39,17 @@ func (p *partition) commit() error {
 	if p.ctx.Err() != nil || p.batch.next == [inputs]int64{} {
 		return context.Cause(p.ctx)
 	}
-	var w writes
+	// One part is written while the next is sealed. No row is in two of them.
+	var writing errgroup.Group
+	defer func() { _ = writing.Wait() }()
+	w := &writes{}
+	send := func() error {
+		err, sealed := writing.Wait(), w
+		if w = (&writes{}); err == nil {
+			writing.Go(func() error { return p.write(sealed) })
+		}
+		return err
+	}
 	for n, group := range byKey(records, p.batch.open) {
 		row, err := p.row(group.key)
 		for i := 0; i < len(group.records) && err == nil; i++ {
@@ -48,15 +60,15 @@ func (p *partition) commit() error {
 			return err
 		}
 		delete(p.batch.open, group.key)
-		if p.seal(group.key, row, &w); w.bytes >= writeBytes {
-			if err := p.write(&w); err != nil {
+		if p.seal(group.key, row, w); w.bytes >= writeBytes {
+			if err := send(); err != nil {
 				return err
 			}
 		} else if n%32 == 31 {
 			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
 		}
 	}
-	if err := p.write(&w); err != nil {
+	if err := cmp.Or(send(), writing.Wait()); err != nil {
 		return err
 	}
 	offsets := map[string]int64{}
@@ -127,11 +139,10 @@ func (p *partition) seal(key string, row *ledger.Row, w *writes) {
 	w.handover, w.bytes = w.handover || out.Handover, w.bytes+len(out.Row)+200*len(out.Messages)
 }
 
-// write empties w: outputs, then the changelog, then the local store. A crash
+// write makes w durable: outputs, then the changelog, then the local store. A crash
 // between any two leaves the input to be read again, and a row that is stored
 // has had all its outputs written.
 func (p *partition) write(w *writes) error {
-	defer func() { *w = writes{} }()
 	steps := [][]*kgo.Record{append(w.documents, w.messages...), w.rows}
 	if w.handover {
 		steps = [][]*kgo.Record{w.documents, w.messages, w.rows}

@@ -20,11 +20,13 @@ const (
 	// openBytes bounds the rows that all batches hold open, by their stored size.
 	openBytes = 4 << 20
 
-	// A batch is written once its input has paused for quiet, and at the latest
-	// after maxAge. Until then it sends its messages every forwardEvery.
-	quiet        = 2 * time.Millisecond
-	forwardEvery = 10 * time.Millisecond
-	maxAge       = 200 * time.Millisecond
+	// The faster records come, the longer a batch stays open, so that each write
+	// of a row covers more of them: agePerRate for each record a second, and at
+	// most maxAge. It closes sooner if its input pauses. Until then it sends its
+	// messages at every tick.
+	agePerRate       = 20 * time.Microsecond
+	maxAge           = 500 * time.Millisecond
+	minTick, maxTick = 2 * time.Millisecond, 25 * time.Millisecond
 
 	// Further than farBehind records from the topics' ends, nobody waits for any
 	// one event, and a longer batch reads and writes each row fewer times.
@@ -140,25 +142,20 @@ func (p *partition) behind() (n int64) {
 // run commits batches until the session finishes or fails.
 func (p *partition) run() {
 	defer p.take(true) // releases a callback that waits for room
-	var rest time.Duration
 	for last := false; !last; {
-		last = p.gather(rest)
-		started := time.Now()
+		last = p.gather()
 		if err := p.commit(); err != nil {
 			p.abort(err)
 			return
 		}
-		// The busier the partition, the more input each write of a row covers.
-		rest = min(4*time.Since(started), maxAge)
 	}
 }
 
-// gather waits until the open batch is due, giving it at least rest to grow.
-// It reports whether the session is over.
-func (p *partition) gather(rest time.Duration) (over bool) {
+// gather waits until the open batch is due, and reports whether the session is over.
+func (p *partition) gather() (over bool) {
 	var tick <-chan time.Time
-	idle, opened, seen := time.Now(), time.Time{}, 0
-	for {
+	var opened time.Time
+	for seen := 0; ; {
 		ticked := false
 		select {
 		case <-p.finish:
@@ -178,19 +175,22 @@ func (p *partition) gather(rest time.Duration) (over bool) {
 		if opened.IsZero() {
 			opened = time.Now()
 		}
-		switch age := time.Since(opened); {
+		age := time.Since(opened)
+		rate := float64(count*p.siblings) / max(age, minTick).Seconds()
+		due := min(time.Duration(rate)*agePerRate, maxAge)
+		switch {
 		case full || age >= maxAgeBehind:
 			return false
 		case behind || !ticked:
-		case age >= maxAge || count == seen && time.Since(idle) >= rest || waiting > farBehind || p.batch.bytes >= openBytes/p.siblings:
+		case age >= due || count == seen || waiting > 2*farBehind || p.batch.bytes >= openBytes/p.siblings:
 			return false
 		default:
 			if err := p.forward(); err != nil {
 				p.abort(err)
 			}
 		}
-		if seen, tick = count, time.After(min(max(quiet, rest/8), forwardEvery)); behind {
-			tick = time.After(5 * forwardEvery)
+		if seen, tick = count, time.After(min(max(due/16, minTick), maxTick)); behind {
+			tick = time.After(2 * maxTick)
 		}
 	}
 }
