@@ -12,7 +12,7 @@ import (
 const AppendTimeout = 3 * time.Second
 
 // appendLinger lets deliveries that arrive together share one write and sync.
-const appendLinger = 500 * time.Microsecond
+const appendLinger = time.Millisecond
 
 // Append returns nil once the events are durably in the events topic. After an
 // error some may still get there, and their bodies may still be in use.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"runtime/pprof"
 
 	"pledger/app"
@@ -41,11 +40,6 @@ func (s *serveCommand) Run(ctx context.Context) error {
 			return fmt.Errorf("--cpu-profile: %w", err)
 		}
 		defer pprof.StopCPUProfile()
-	}
-	if len(s.Brokers) == 0 && os.Getenv("GOMAXPROCS") == "" {
-		// A thread in fsync holds on to its processor for a while, and the embedded
-		// broker is nearly always in one.
-		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
 	}
 	s.Log, s.Version = s.Logging.logger(), version
 	service, err := app.Listen(s.Settings)

@@ -86,7 +86,7 @@ func (s *Store) options() *pebble.Options {
 	o := &pebble.Options{
 		// The changelog is the write-ahead log.
 		DisableWAL: true,
-		CacheSize:  24 << 20, MemTableSize: 2 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: 64,
+		CacheSize:  20 << 20, MemTableSize: 2 << 20, L0CompactionThreshold: 16, L0StopWritesThreshold: 64,
 		LBaseMaxBytes: 256 << 20, FormatMajorVersion: pebble.FormatNewest,
 		Logger: quiet{pebble.DefaultLogger}, FS: patient(vfs.Default, &s.closing),
 	}

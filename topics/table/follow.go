@@ -19,7 +19,7 @@ import (
 const (
 	restFactor                = 30
 	shortestRest, longestRest = time.Second, 10 * time.Second
-	waitingRows, waitingBytes = 12_000, 48 << 20
+	waitingRows, waitingBytes = 24_000, 16 << 20
 )
 
 // Run follows the changelog until ctx ends.
