@@ -37,7 +37,7 @@ func (b *bench) runStreams(ctx context.Context, broker *kafka, topic string, eve
 	logFile := filepath.Join(dir, "log")
 	// The throughput collector, and a heap with room to spare: less would slow
 	// the peer down, and more would only add to its memory.
-	peer, err := start(exec.Command("java", "-XX:+UseParallelGC", "-Xmx512m",
+	peer, err := start(exec.Command("java", "-XX:+UseParallelGC", "-Xmx1g",
 		"-Djava.io.tmpdir="+dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
 		"-cp", filepath.Join(home, "target/classes")+":"+filepath.Join(home, "target/dependency/*"),
 		"Totals", broker.addr, topic, name, dir, compression), logFile)

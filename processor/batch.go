@@ -13,6 +13,7 @@ import (
 type batch struct {
 	open  map[string]*ledger.Row // rows that have had some of it, in memory only
 	bytes int                    // their stored size
+	later []record               // what there was no room to apply yet
 	next  [inputs]int64          // the offsets to commit, or zero
 }
 
@@ -26,6 +27,10 @@ func (p *partition) forward() error {
 	var messages []*kgo.Record
 	records := p.take(false)
 	for i := range records {
+		if p.crowded() {
+			records, b.later = records[:i], records[i:]
+			break
+		}
 		row, err := p.row(records[i].key)
 		if err == nil {
 			err = p.apply(row, &records[i])
@@ -42,6 +47,9 @@ func (p *partition) forward() error {
 	}
 	return topics.ProduceAll(p.ctx, p.writer, messages)
 }
+
+// crowded reports whether the batch may open no more rows, and must be committed.
+func (p *partition) crowded() bool { return p.batch.bytes >= openBytes/p.siblings }
 
 // row returns a key's row: the open one, or else the stored one.
 func (p *partition) row(key string) (*ledger.Row, error) {

@@ -35,6 +35,9 @@ type writes struct {
 func (p *partition) commit() error {
 	started := time.Now()
 	records := p.take(true)
+	if len(p.batch.later) > 0 {
+		records = append(p.batch.later, records...)
+	}
 	defer func() { p.batch = batch{} }()
 	if p.ctx.Err() != nil || p.batch.next == [inputs]int64{} {
 		return context.Cause(p.ctx)

@@ -182,7 +182,7 @@ func (p *partition) gather() (over bool) {
 		case full || age >= maxAgeBehind:
 			return false
 		case behind || !ticked:
-		case age >= due || count == seen || waiting > 2*farBehind || p.batch.bytes >= openBytes/p.siblings:
+		case age >= due || count == seen || waiting > 2*farBehind || p.crowded():
 			return false
 		default:
 			if err := p.forward(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
+	"time"
 )
 
 func openIn(t *testing.T, dir string) *Store {
@@ -78,7 +79,13 @@ func TestARangeOfDeletedKeysIsSwept(t *testing.T) {
 	if s.swept.Swap(0) == 0 {
 		t.Fatal("the first walk started no sweep")
 	}
-	if found := contents(t, s, "list/"); len(found) > 0 || s.swept.Load() != 0 {
-		t.Errorf("the second walk found %d keys, or met the deleted ones again", len(found))
+	// Pebble may first move the file, and drop its deleted keys a moment later.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		found := contents(t, s, "list/")
+		if s.ranges.Wait(); len(found) == 0 && s.swept.Swap(0) == 0 {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatalf("a later walk found %d keys, or met the deleted ones again", len(found))
+		}
 	}
 }

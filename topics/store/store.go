@@ -10,10 +10,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -33,6 +31,8 @@ var ErrClosed = errors.New("the local store is closed")
 // or handed out are shared, and must not be modified.
 type Store struct {
 	db      *pebble.DB
+	path    string
+	opts    *pebble.Options
 	lock    *flock.Flock
 	life    context.Context // ends when the store begins to close
 	end     context.CancelFunc
@@ -75,7 +75,8 @@ func Open(dir, version string) (_ *Store, err error) {
 		return nil, err
 	}
 	s, path := &Store{lock: lock, held: map[string][]byte{}}, filepath.Join(dir, version)
-	if s.db, err = pebble.Open(path, s.options()); err != nil {
+	s.path, s.opts = path, s.options()
+	if s.db, err = pebble.Open(path, s.opts); err != nil {
 		return nil, fmt.Errorf("opening the cache (it is safe to delete %s): %w", path, err)
 	}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -94,6 +95,7 @@ func (s *Store) options() *pebble.Options {
 	// Rows are mostly random IDs, so compression would cost much and save little.
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	o.TargetFileSizes[0] = 16 << 20
+	o.EnsureDefaults()
 	return o
 }
 
@@ -174,21 +176,7 @@ func (s *Store) freeze() {
 
 func (s *Store) save() {
 	defer s.saving.Unlock()
-	err := s.use(func() error {
-		size := 64
-		for key, value := range s.frozen {
-			size += len(key) + len(value) + 12
-		}
-		batch := s.db.NewBatchWithSize(size)
-		for _, key := range slices.Sorted(maps.Keys(s.frozen)) {
-			if value := s.frozen[key]; value == nil {
-				_ = batch.Delete([]byte(key), nil) // only an indexed batch can fail
-			} else {
-				_ = batch.Set([]byte(key), value, nil)
-			}
-		}
-		return errors.Join(batch.Commit(pebble.NoSync), batch.Close())
-	})
+	err := s.use(func() error { return s.writeOut(s.frozen) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.err == nil {

@@ -1,0 +1,46 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// Changes reach the disk by two ways, according to their size. They must stay
+// in order whichever they take.
+func TestTheStoreHoldsWhatAMapWould(t *testing.T) {
+	dir, chance, want := t.TempDir()+"/store", rand.New(rand.NewPCG(1, 1)), map[string][]byte{}
+	for round := range 8 {
+		s, err := Open(dir, "1")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Open(dir, "1"); err == nil || !strings.Contains(err.Error(), "--data-dir") {
+			t.Errorf("opening it twice: %v", err)
+		}
+		for range 3 {
+			for range []int{5, 2000, 9000}[chance.IntN(3)] {
+				key, value := fmt.Sprint("k", chance.IntN(5000)), bytes.Repeat([]byte{byte(chance.Uint32())}, chance.IntN(6000))
+				if chance.IntN(5) == 0 {
+					value = nil
+				}
+				if want[key] = value; s.Set(key, value) != nil {
+					t.Fatal("a write failed")
+				}
+			}
+			if err := s.flush(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for key, value := range want {
+			if got, err := s.Get(key); err != nil || !bytes.Equal(got, value) || (got == nil) != (value == nil) {
+				t.Fatalf("round %d: %s has %d bytes, want %d: %v", round, key, len(got), len(value), err)
+			}
+		}
+		if err := s.Close(); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
