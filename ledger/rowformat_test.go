@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/base64"
 	"errors"
 	"testing"
 )
@@ -24,6 +25,28 @@ func TestACutOffOrNewerRowIsNeverMistakenForAWholeOne(t *testing.T) {
 		if _, err := DecodeRow(key, append([]byte{format + 1}, data[1:]...)); !errors.Is(err, ErrNewerFormat) {
 			t.Fatalf("%s in a newer format: %v", key, err)
 		}
+	}
+}
+
+// These are sampleRows as format 1 stores them. Every release must read them.
+const (
+	formatOneSubscription = "ASQQCgRwYWlkA3N1YgNVU0QCaW4EbGluawJwaQZjaGFyZ2UCY2gGcmVmdW5kAnJlBH8CZTE7oB8AAQIXAwrQDwD5kfQBAgICAZ8BAmUyc6QfBAIBAwECBZWx9AECBAOfAQJlM1OgHwYCARcHBQrQD/GR9AECBgWfAwJlNJOAAcA+CAIBKwkHBNgE7aPoAwIIBwIBAwPAivCaHw=="
+	formatOneCharge       = "ASEBDwJwaQNzdWIGAgoFBnJlZnVuZANVU0QCcmUCY2gDc3ViAf8GAmU0k4ABwD4AAQErAgME2ATto+gDAggIBAIBBQA="
+)
+
+func TestFormatOneKeepsOpening(t *testing.T) {
+	old := Memory{}
+	for key, text := range map[string]string{"p/sub": formatOneSubscription, "p/ch": formatOneCharge} {
+		old[key], _ = base64.StdEncoding.DecodeString(text)
+	}
+	now, _ := sampleRows(t)
+	for _, id := range []string{"sub", "ch"} {
+		if row := storedRow(t, old, id); len(row.Entries) == 0 || row.Digest() != storedRow(t, now, id).Digest() {
+			t.Errorf("row %s reads differently", id)
+		}
+	}
+	if total := Derive(storedRow(t, old, "sub")).Subscription.Totals["USD"]; total != (Total{Count: 1, Gross: 1000, Refunded: 300, Retained: 700}) {
+		t.Errorf("its total is %+v", total)
 	}
 }
 

@@ -1,6 +1,9 @@
 package processor_test
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -115,4 +118,28 @@ func TestRecordsOfOtherWritersStopNoPartition(t *testing.T) {
 	if !r.hasMetric(`pledger_processor_faults_total{kind="foreign_record"} 4`) {
 		t.Error("the foreign records were not counted")
 	}
+}
+
+func TestACacheThatIsAheadOfARestoredBrokerIsNotTrusted(t *testing.T) {
+	t.Parallel()
+	world := sim.New(sim.Config{Seed: 4, Gifts: 4})
+	stream := sim.InOrder(world.Events())
+	p := testkit.Start(t)
+	p.Send(stream[:10])
+	p.Settle()
+	p.Stop()
+	broker, kept := filepath.Join(p.Settings.DataDir, "broker"), filepath.Join(t.TempDir(), "copy")
+	if err := os.CopyFS(kept, os.DirFS(broker)); err != nil {
+		t.Fatal(err)
+	}
+	p = p.Restart()
+	p.Send(stream[10:])
+	p.Settle()
+	p.Stop()
+	if err := errors.Join(os.RemoveAll(broker), os.Rename(kept, broker)); err != nil {
+		t.Fatal(err)
+	}
+	p = p.Restart()
+	p.Send(stream[10:])
+	p.Judge(sim.Judge{World: world})
 }

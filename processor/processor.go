@@ -114,6 +114,9 @@ func (p *Processor) pause() (resume func()) {
 // runOnce runs one goka processor, which cannot be used again.
 func (p *Processor) runOnce(ctx context.Context) error {
 	c := p.cluster
+	if err := p.checkStore(ctx); err != nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	m := &member{Processor: p, fail: fail}
@@ -140,6 +143,19 @@ func (p *Processor) runOnce(ctx context.Context) error {
 	err = processor.Run(ctx)
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.Canceled) {
 		return cause
+	}
+	return err
+}
+
+// checkStore empties a store that is ahead of the changelog, as after a broker
+// is restored from a copy. It would take events for stored that no longer are.
+func (p *Processor) checkStore(ctx context.Context) error {
+	ends, err := p.cluster.Ends(ctx, p.cluster.Table)
+	for partition := 0; partition < len(ends) && err == nil; partition++ {
+		var stored int64
+		if stored, err = p.store.Offset(int32(partition)); stored >= ends[partition] {
+			return p.store.Clear()
+		}
 	}
 	return err
 }

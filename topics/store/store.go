@@ -157,19 +157,20 @@ func (s *Store) Write(fill func(set func(key string, value []byte))) error {
 	})
 	full, err := s.size > heldBytes, s.err
 	s.mu.Unlock()
-	if full && err == nil {
+	if full || err != nil {
 		s.freeze()
 		go s.save()
 	}
 	return err
 }
 
-// freeze sets the map aside for save, after waiting for the one before it.
+// freeze sets the map aside for save, after waiting for the one before it. If
+// that one failed, it stays, to be tried again.
 func (s *Store) freeze() {
 	s.saving.Lock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil {
+	if s.frozen == nil {
 		s.frozen, s.held, s.size = s.held, map[string][]byte{}, 0
 	}
 }
@@ -179,20 +180,22 @@ func (s *Store) save() {
 	err := s.use(func() error { return s.writeOut(s.frozen) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err == nil {
-		if s.err = err; err == nil {
-			s.frozen = nil
-		}
+	if s.err = err; err == nil {
+		s.frozen = nil
 	}
 }
 
 // flush writes the map out, if it holds anything, and waits until that is done.
 func (s *Store) flush() error {
 	s.mu.RLock()
-	empty, err := len(s.held) == 0 && s.frozen == nil, s.err
+	empty, failed := len(s.held) == 0 && s.frozen == nil, s.err != nil
 	s.mu.RUnlock()
-	if empty || err != nil {
-		return err
+	if empty {
+		return nil
+	}
+	if failed {
+		s.freeze()
+		s.save()
 	}
 	s.freeze()
 	s.save()

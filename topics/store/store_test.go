@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -42,5 +44,21 @@ func TestTheStoreHoldsWhatAMapWould(t *testing.T) {
 		if err := s.Close(); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+func TestAStoreRecoversFromAFailedSave(t *testing.T) {
+	s := openIn(t, t.TempDir())
+	obstacle := filepath.Join(s.path, "incoming")
+	check(t, os.MkdirAll(filepath.Join(obstacle, "full"), 0o700))
+	check(t, s.Set("large", make([]byte, 2*ownFileBytes)))
+	if s.flush() == nil {
+		t.Fatal("the save did not fail")
+	}
+	check(t, os.RemoveAll(obstacle))
+	_ = s.Set("small", []byte("x")) // it still reports the failure
+	check(t, s.flush())
+	if got := contents(t, s, ""); len(got) != 2 {
+		t.Fatalf("it holds %d keys", len(got))
 	}
 }
