@@ -31,6 +31,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-streams</artifactId>
+      <!-- 4.4.0 runs out of a 1 GB heap on this stream. -->
       <version>4.0.2</version>
     </dependency>
     <dependency>
