@@ -80,7 +80,7 @@ func TestRowsGiftsAndWatches(t *testing.T) {
 	if _, err := v.Table.Row("stripe/a"); !errors.Is(err, table.ErrLoading) {
 		t.Errorf("before it has loaded: %v", err)
 	}
-	all, recent := v.Table.Watch(), v.Table.WatchGifts(ledger.Unix(20))
+	all, recent := v.Table.WatchGifts(0), v.Table.WatchGifts(ledger.Unix(20))
 	tell(log, "a", 10)
 	tell(log, "b", 10)
 	tell(log, "b", 20)

@@ -54,9 +54,6 @@ type Watch struct {
 	keys  map[string]struct{}
 }
 
-// Watch starts gathering all subscriptions. Close the result when done with it.
-func (t *Table) Watch() *Watch { return t.WatchGifts(0) }
-
 // WatchGifts is Watch for the subscriptions with an event at or after a time.
 func (t *Table) WatchGifts(since ledger.Time) *Watch {
 	t.mu.Lock()
