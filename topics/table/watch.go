@@ -54,7 +54,8 @@ type Watch struct {
 	keys  map[string]struct{}
 }
 
-// WatchGifts is Watch for the subscriptions with an event at or after a time.
+// WatchGifts starts gathering the subscriptions with an event at or after a
+// time. Close the result when done with it.
 func (t *Table) WatchGifts(since ledger.Time) *Watch {
 	t.mu.Lock()
 	defer t.mu.Unlock()
