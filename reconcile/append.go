@@ -35,9 +35,6 @@ func (r *run) queue(ctx context.Context, e topics.Event) error {
 	if !full {
 		return r.flush(ctx)
 	}
-	if r.restore == nil {
-		r.restore = saveMemory()
-	}
 	if err := r.settling.Wait(); err != nil {
 		return err
 	}

@@ -40,7 +40,6 @@ type run struct {
 	draft    *draft
 	pending  []topics.Event // corrections that have yet to be appended
 	settling errgroup.Group // waits for the table to show the draft's older rows
-	restore  func()         // undoes saveMemory, if the run has called that
 
 	// subscriptions holds the ledger's gifts of the account's mode. Of these,
 	// changed got an event since the last run, and corrected one in this run.
@@ -98,9 +97,7 @@ func (r *run) do(ctx context.Context) topics.Report {
 		comparing, stop := context.WithCancel(ctx)
 		err = r.compare(comparing)
 		stop()
-		if _ = r.settling.Wait(); r.restore != nil {
-			r.restore()
-		}
+		_ = r.settling.Wait()
 	}
 	if ctx.Err() != nil {
 		err = errInterrupted

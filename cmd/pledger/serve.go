@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"runtime/pprof"
 
 	"pledger/app"
@@ -42,9 +41,9 @@ func (s *serveCommand) Run(ctx context.Context) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	// Counted as live but never touched, this gives the collector that much more
-	// headroom. A higher GOGC would do so too, but would grow with the heap.
-	defer runtime.KeepAlive(make([]byte, 40<<20))
+	if paceCollector(); len(s.Brokers) == 0 {
+		spareThreads()
+	}
 	s.Log, s.Version = s.Logging.logger(), version
 	service, err := app.Listen(s.Settings)
 	if err != nil {
