@@ -2,7 +2,9 @@ package app
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/gin-gonic/gin"
 	"github.com/prometheus/client_golang/prometheus"
@@ -13,6 +15,7 @@ import (
 	"pledger/processor"
 	"pledger/reconcile"
 	"pledger/topics"
+	"pledger/topics/replica"
 	"pledger/topics/table"
 	"pledger/views"
 	"pledger/web"
@@ -29,6 +32,7 @@ type wiring struct {
 	webhooks   *gin.Engine
 	port       *views.Port
 	processor  *processor.Processor
+	rows       *replica.Replica      // nil if no role needs the table
 	table      *table.Table          // nil if no role reads the table
 	views      *views.Service        // nil without the views role
 	desk       *notify.Desk          // nil without the views and the notifier role
@@ -49,7 +53,7 @@ func (w *wiring) wire() error {
 		APIToken: w.APIToken, ReadToken: w.ReadToken, Ready: w.ready, Metrics: w.registry, Version: w.Version, Log: w.log,
 	})
 	w.jobs, w.checks = append(w.jobs, w.cluster.Watch), append(w.checks, w.cluster.Reachable)
-	for _, wire := range []func() error{w.wireIngest, w.wireProcessor, w.wireTable, w.wireViews, w.wireNotices, w.wireReconciliation, w.wireFeeds, w.wireCommands, w.wireConsole} {
+	for _, wire := range []func() error{w.wireRows, w.wireProcessor, w.wireIngest, w.wireTable, w.wireViews, w.wireNotices, w.wireReconciliation, w.wireFeeds, w.wireCommands, w.wireConsole} {
 		if err := wire(); err != nil {
 			return err
 		}
@@ -71,18 +75,35 @@ func (w *wiring) ready() bool {
 	return true
 }
 
-func (w *wiring) close() error {
-	if w.table == nil {
-		return nil
+func (w *wiring) close() (err error) {
+	if w.table != nil {
+		err = w.table.Close()
 	}
-	return w.table.Close()
+	if w.rows != nil {
+		err = errors.Join(err, w.rows.Close())
+	}
+	return err
 }
 
 func (w *wiring) wireIngest() error {
-	if w.has(RoleIngest) {
-		ingest.Register(w.webhooks, w.cluster, w.endpoints, w.registry, w.log)
+	if !w.has(RoleIngest) {
+		return nil
 	}
+	endpoints := slices.Clone(w.endpoints)
+	if w.has(RoleProcessor) && w.Rules == nil { // the two then have the same readers
+		for i := range endpoints {
+			endpoints[i].Foresee = w.processor.Foresee
+		}
+	}
+	ingest.Register(w.webhooks, w.cluster, endpoints, w.registry, w.log)
 	return nil
+}
+
+func (w *wiring) wireRows() (err error) {
+	if slices.ContainsFunc([]string{RoleProcessor, RoleViews, RoleReconciler, RoleNotifier}, w.has) {
+		w.rows, err = replica.Open(w.cluster)
+	}
+	return err
 }
 
 func (w *wiring) wireProcessor() error {
@@ -92,7 +113,8 @@ func (w *wiring) wireProcessor() error {
 	}
 	w.processor = processor.New(w.cluster, rules, w.registry)
 	if w.has(RoleProcessor) {
-		w.jobs, w.checks = append(w.jobs, w.processor.Run), append(w.checks, w.processor.Ready)
+		w.checks = append(w.checks, w.processor.Ready)
+		w.background(func(ctx context.Context) { w.processor.Run(ctx, w.rows) })
 	}
 	return nil
 }
@@ -101,7 +123,7 @@ func (w *wiring) wireTable() error {
 	if !w.has(RoleViews) && !w.has(RoleReconciler) && !w.has(RoleNotifier) {
 		return nil
 	}
-	t, err := table.Open(w.cluster)
+	t, err := table.Open(w.cluster, w.rows)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,9 @@ type Endpoint struct {
 	provider.Verifier
 	// TestMode says that the provider's account is a sandbox.
 	TestMode bool
+	// Foresee, if set, is shown each event before it is appended, with a way to
+	// read it that needs no second parse. It must keep neither.
+	Foresee func(*topics.Event, provider.ReadFunc)
 }
 
 // Appender stores events durably.
@@ -125,7 +128,7 @@ func (s *service) accept(endpoint Endpoint, request *http.Request) *refusal {
 	} else if err != nil {
 		return &refusal{status: http.StatusUnauthorized, code: "bad_signature", message: err.Error()}
 	}
-	id, object, err := endpoint.Identify(request.Header, body.data)
+	identity, err := endpoint.Identify(request.Header, body.data)
 	if err != nil {
 		return &refusal{status: http.StatusBadRequest, code: "bad_event", message: err.Error()}
 	}
@@ -133,7 +136,13 @@ func (s *service) accept(endpoint Endpoint, request *http.Request) *refusal {
 	if s.waiting.Add(1) > maxWaiting {
 		return overloaded
 	}
-	event := topics.Event{Provider: endpoint.Name(), Object: object, Delivery: topics.NewDelivery(id, ledger.Webhook), Live: !endpoint.TestMode, Body: body.data}
+	event := topics.Event{
+		Provider: endpoint.Name(), Object: identity.Object, Delivery: topics.NewDelivery(identity.EventID, ledger.Webhook),
+		Live: !endpoint.TestMode, Body: body.data,
+	}
+	if endpoint.Foresee != nil {
+		endpoint.Foresee(&event, identity.Read)
+	}
 	if err := s.ledger.Append(ctx, event); err != nil {
 		body.pooled = nil // the producer may still hold it
 		return &refusal{status: http.StatusServiceUnavailable, code: "not_stored", message: "the broker did not confirm the write; try again", cause: err}

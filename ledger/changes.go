@@ -10,7 +10,7 @@ import (
 // documents differ once it follows the events before it. It takes time in
 // proportion to the history, so ask for a page at once.
 func (g *Gift) Changes(from, to int) [][]Change {
-	d := newDerivation(g.Subscription.Provider, g.Subscription.ID, g.History)
+	d := newDerivation(g.Subscription.Provider, g.Subscription.ID, g.History, new(scratch))
 	for range from {
 		d.step()
 	}

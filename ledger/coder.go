@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/binary"
 	"slices"
+	"unsafe"
 )
 
 // A coder reads or writes the binary form of rows and loop messages. Each
@@ -21,6 +22,12 @@ type coder struct {
 	mask, bit uint64
 	base      Time   // times are stored as distances from this one
 	words     *words // nil stores strings in place
+	parts
+}
+
+// read points the coder at its next input.
+func (c *coder) read(data []byte) {
+	c.reading, c.in, c.broken, c.base, c.words = true, unsafe.String(unsafe.SliceData(data), len(data)), false, 0, nil
 }
 
 type walker interface{ walk(*coder) }
@@ -57,11 +64,12 @@ func (c *coder) has(nonZero bool) bool {
 }
 
 func (c *coder) uint() (n uint64) {
-	for i := 0; i < len(c.in) && i < binary.MaxVarintLen64; i++ {
-		b := c.in[i]
-		n |= uint64(b&0x7f) << (7 * i)
+	in := c.in
+	for i := 0; i < len(in) && i < binary.MaxVarintLen64; i++ {
+		b := in[i]
+		n |= uint64(b&0x7f) << (7 * uint(i) & 63)
 		if b < 0x80 {
-			c.in = c.in[i+1:]
+			c.in = in[i+1:]
 			return n
 		}
 	}
@@ -172,22 +180,22 @@ func number[T ~int | ~int64 | ~uint8 | ~uint32 | ~uint64](c *coder, n *T) {
 func part[T any, P interface {
 	*T
 	walker
-}](c *coder, p *P) {
+}](c *coder, p *P, from *slab[T]) {
 	if c.has(*p != nil) {
 		if c.reading {
-			*p = new(T)
+			*p = &from.take(1)[0]
 		}
 		c.record(*p)
 	}
 }
 
 // list is a slice field whose items each calls for.
-func list[T any](c *coder, items *[]T, each func(*T)) {
+func list[T any](c *coder, items *[]T, from *slab[T], each func(*T)) {
 	switch {
 	case !c.has(len(*items) > 0):
 		return
 	case c.reading:
-		*items = make([]T, c.count())
+		*items = from.take(c.count())
 	default:
 		c.putUint(uint64(len(*items)))
 	}

@@ -9,12 +9,13 @@ import (
 // Derive computes a row's gift from the set of its events. It returns nil for
 // a row with no history: a payment's, or one that holds only unused events.
 func Derive(r *Row) *Gift {
-	history := r.Events()
+	memory := r.scratch()
+	history := r.events(memory.entries.room(len(r.Entries)))
 	if len(history) == 0 {
 		return nil
 	}
-	order(history)
-	d := newDerivation(r.Provider, r.ID, history)
+	order(history, memory.slots.take(len(history)))
+	d := newDerivation(r.Provider, r.ID, history, memory)
 	for range history {
 		d.step()
 	}
@@ -23,6 +24,7 @@ func Derive(r *Row) *Gift {
 
 // A derivation applies a history's events in order.
 type derivation struct {
+	memory       *scratch
 	provider, id string
 	history      []*Entry
 	done         int
@@ -55,8 +57,8 @@ type dated struct {
 	at   Time
 }
 
-func newDerivation(provider, id string, history []*Entry) *derivation {
-	d := &derivation{provider: provider, id: id, history: history, events: history, revision: history[0].Revision, newest: -1, newestPaid: -1}
+func newDerivation(provider, id string, history []*Entry, memory *scratch) *derivation {
+	d := &derivation{memory: memory, provider: provider, id: id, history: history, events: history, revision: history[0].Revision, newest: -1, newestPaid: -1}
 	test := false
 	for _, e := range history {
 		d.revision, d.live, test = min(d.revision, e.Revision), d.live || e.Live, test || !e.Live
@@ -69,7 +71,7 @@ func newDerivation(provider, id string, history []*Entry) *derivation {
 			d.describedAt, d.signedUp = cmp.Or(d.describedAt, e.At), d.signedUp || e.State.Stage < StageRunning
 		}
 	}
-	d.cycles, d.of = d.join.cycles(d.events)
+	d.cycles, d.of = d.join.cycles(d.events, memory)
 	return d
 }
 
@@ -267,13 +269,12 @@ func (d *derivation) gift() *Gift {
 		g.FailureRuns[len(g.FailureRuns)-1].Open = true
 	}
 	s, n := &g.Subscription, len(g.cycles)
-	s.Totals, g.Contributions, g.Cycles = map[string]Total{}, make([]Contribution, n), make([]Cycle, n)
-	ids, payments := make([]string, len(d.events)), make([]Transaction, n+len(g.Failures))
+	s.Totals, g.Contributions, g.Cycles = map[string]Total{}, d.memory.contributions.take(n), d.memory.behind.take(n)
 	var total Total // the map is written only when the currency changes
 	for i, c := range g.cycles {
 		doc := &g.Contributions[i]
 		doc.Provider, doc.SubscriptionID, doc.Live, doc.Donor, doc.Derivation = s.Provider, s.ID, s.Live, s.Donor, s.Derivation
-		doc.Events, doc.Payments = carve(&ids, len(c.entries)), carve(&payments, len(c.attempts))
+		doc.Events, doc.Payments = d.memory.ids.room(len(c.entries)), d.memory.transactions.room(len(c.attempts))
 		for _, e := range c.entries {
 			doc.Events = append(doc.Events, e.ID)
 		}

@@ -32,7 +32,7 @@ func TestEveryFactIsStored(t *testing.T) {
 	}
 	var e Entry
 	fill(reflect.ValueOf(&e.Facts).Elem())
-	if stored := Reading(flat(&e)).entry(); !reflect.DeepEqual(stored.Facts, e.Facts) {
+	if stored := Reading(flat(&e)).entry(&Row{}); !reflect.DeepEqual(stored.Facts, e.Facts) {
 		t.Errorf("wrote %+v\nread  %+v", e.Facts, stored.Facts)
 	}
 }

@@ -126,10 +126,10 @@ func (j *join) claim(r *Return) (*cycle, ReturnKind) {
 }
 
 // cycles returns the history's cycles, oldest first, and that of each event.
-func (j *join) cycles(history []*Entry) (all, of []*cycle) {
-	j.objects = make([]object, 1, 4+len(history)*2/3)
+func (j *join) cycles(history []*Entry, memory *scratch) (all, of []*cycle) {
+	j.objects = memory.objects.take(4 + len(history)*2/3)[:1]
 	j.index = make(map[string]int32, len(history)/2)
-	bills := make([]int32, len(history))
+	bills := memory.subjects.take(len(history))
 	for i, e := range history {
 		bills[i] = j.read(&e.Facts)
 	}
@@ -145,8 +145,8 @@ func (j *join) cycles(history []*Entry) (all, of []*cycle) {
 		}
 	}
 
-	cycles, entries, attempts := make([]cycle, count), make([]*Entry, len(history)), make([]attempt, count)
-	all, of = make([]*cycle, 0, count), make([]*cycle, len(history))
+	cycles := memory.cycles.take(count)
+	all, of = memory.places.room(count), memory.places.take(len(history))
 	for i, e := range history {
 		if bills[i] == 0 {
 			continue
@@ -154,7 +154,7 @@ func (j *join) cycles(history []*Entry) (all, of []*cycle) {
 		o := &j.objects[bills[i]]
 		if o.cycle == nil {
 			o.cycle = &cycles[len(all)]
-			o.cycle.id, o.cycle.entries, o.cycle.attempts = o.id, carve(&entries, int(o.events)), carve(&attempts, 1)
+			o.cycle.id, o.cycle.entries, o.cycle.attempts = o.id, memory.entries.room(int(o.events)), memory.attempts.room(1)
 			all = append(all, o.cycle)
 		}
 		of[i] = o.cycle
@@ -170,14 +170,4 @@ func (j *join) cycles(history []*Entry) (all, of []*cycle) {
 		c.place = i
 	}
 	return all, of
-}
-
-// carve takes an empty slice with room for n items from a shared allocation.
-func carve[T any](from *[]T, n int) []T {
-	if n > len(*from) || *from == nil {
-		return make([]T, 0, n)
-	}
-	part := (*from)[:0:n]
-	*from = (*from)[n:]
-	return part
 }

@@ -1,5 +1,7 @@
 package ledger
 
+import "slices"
+
 // MaxLinkDepth is the longest chain of links below a subscription: invoice,
 // payment intent, charge.
 const MaxLinkDepth = 3
@@ -72,13 +74,15 @@ type Position struct {
 
 // Encode returns the message's stored form.
 func (m *Message) Encode() []byte {
-	return encode([]byte{format}, m)
+	var room [flatRoom]byte
+	return slices.Clone(appendFlat(append(room[:0], format), m))
 }
 
-// DecodeMessage reads a record of the loop topic.
-func DecodeMessage(key string, data []byte) (*Message, error) {
-	c, err := reader(data)
-	if err != nil {
+// DecodeMessage reads a record of the loop topic into the arena. Its strings
+// share data, which must never change afterwards.
+func (a *Arena) DecodeMessage(key string, data []byte) (*Message, error) {
+	c := &a.coder
+	if err := c.open(data); err != nil {
 		return nil, err
 	}
 	m := &Message{To: key}
@@ -94,7 +98,7 @@ func (m *Message) walk(c *coder) {
 	if c.has(m.Kind == KindLink) {
 		c.record(&m.Link)
 	}
-	part(c, &m.Entry)
+	part(c, &m.Entry, &c.entries)
 	c.unique(&m.EventID)
 	number(c, &m.Publish)
 }

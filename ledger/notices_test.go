@@ -42,12 +42,12 @@ func (a *announcer) take(events ...sim.Event) []ledger.Earned {
 	reader := map[sim.Provider]provider.Reader{sim.Stripe: stripe.Reader{}, sim.PayPal: paypal.Reader{}, sim.Razorpay: razorpay.Reader{}}[a.of.Provider]
 	for _, e := range events {
 		body := e.Body()
-		id, object, err := reader.Identify(http.Header{"X-Razorpay-Event-Id": {e.ID()}}, body)
+		identity, err := reader.Identify(http.Header{"X-Razorpay-Event-Id": {e.ID()}}, body)
 		a.must(err)
-		row, err := a.fold.Row(ledger.Key(reader.Name(), object))
+		row, err := a.fold.Row(ledger.Key(reader.Name(), identity.Object))
 		a.must(err)
-		row.Receive(ledger.Delivery{EventID: id, ID: 1, ReceivedAt: 1}, ledger.Revision, func() (ledger.Facts, error) {
-			return reader.Read(provider.Event{ID: id, Body: body, Live: true})
+		row.Receive(ledger.Delivery{EventID: identity.EventID, ID: 1, ReceivedAt: 1}, ledger.Revision, func() (ledger.Facts, error) {
+			return reader.Read(provider.Event{ID: identity.EventID, Body: body, Live: true})
 		})
 	}
 	a.must(a.fold.Settle(ledger.Derive))

@@ -103,9 +103,8 @@ func (a slot) compare(b slot) int {
 	return cmp.Or(cmp.Compare(a.entry.Seq, b.entry.Seq), strings.Compare(a.entry.ID, b.entry.ID))
 }
 
-// order sorts events into the order in which they happened.
-func order(events []*Entry) {
-	slots := make([]slot, len(events))
+// order sorts events into the order in which they happened. It needs a slot for each.
+func order(events []*Entry, slots []slot) {
 	for i, e := range events {
 		slots[i] = slot{int64(e.At)<<turnBits | e.turn(), e}
 	}

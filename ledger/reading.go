@@ -13,10 +13,14 @@ func NewReading(facts Facts, err error) Reading {
 	return flat(&e)
 }
 
-func (r Reading) entry() *Entry {
-	e, c := new(Entry), coders.Get().(*coder)
-	defer coders.Put(c)
-	*c = coder{reading: true, in: string(r), out: c.out}
-	c.record(e)
+// entry unpacks a reading for a row, whose strings then share its bytes.
+func (r Reading) entry(row *Row) *Entry {
+	a := row.arena
+	if a == nil {
+		a = new(Arena)
+	}
+	e := &a.entries.take(1)[0]
+	a.coder.read(r)
+	a.coder.record(e)
 	return e
 }

@@ -24,6 +24,7 @@ type Row struct {
 	loop    Position // the last loop message that changed the row
 	twins   bool     // whether two entries have ever shared an event ID
 
+	arena *Arena // nil if the row has its memory to itself
 	words words
 	size  int // bytes when last encoded
 	grown int // at least as many bytes as were added since
@@ -82,6 +83,12 @@ func (r *Row) Subscription() string { return r.parent().Subscription }
 // Unlinked reports whether the entry is a payment event with no known subscription.
 func (e *Entry) Unlinked() bool { return e.Home == "" && e.sent == "" && e.usable() }
 
+// Forwarded reports whether all the row's events, if it has any, are in another
+// row's history. Most rows are such: those of linked invoices and payments.
+func (r *Row) Forwarded() bool {
+	return !slices.ContainsFunc(r.Entries, func(e *Entry) bool { return e.sent == "" || e.sent == r.ID || !e.usable() })
+}
+
 func (e *Entry) usable() bool { return e.Unreadable == "" && !e.Ignored }
 
 func (r *Row) counts(e *Entry) bool { return e.usable() && (e.Home != "" || e.sent == r.ID) }
@@ -103,8 +110,9 @@ func (r *Row) find(home, eventID string) *Entry {
 
 // Events returns the events in this subscription's history, each once and in
 // no particular order, in a slice that the caller may sort.
-func (r *Row) Events() []*Entry {
-	events := make([]*Entry, 0, len(r.Entries))
+func (r *Row) Events() []*Entry { return r.events(make([]*Entry, 0, len(r.Entries))) }
+
+func (r *Row) events(events []*Entry) []*Entry {
 	for _, e := range r.Entries {
 		if r.counts(e) {
 			events = append(events, e)

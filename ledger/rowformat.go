@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,14 +17,16 @@ var ErrNewerFormat = errors.New("written by a newer pledger; upgrade this proces
 // ErrDamaged means that the data is no row or message at all.
 var ErrDamaged = errors.New("its bytes are damaged")
 
-func reader(data []byte) (*coder, error) {
+// open points the coder at a row or a message.
+func (c *coder) open(data []byte) error {
 	switch {
 	case len(data) == 0 || data[0] == 0 || data[0] >= ' ':
-		return nil, ErrDamaged // text or zeros: no format version will ever be one of these
+		return ErrDamaged // text or zeros: no format version will ever be one of these
 	case data[0] > format:
-		return nil, fmt.Errorf("format %d is %w", data[0], ErrNewerFormat)
+		return fmt.Errorf("format %d is %w", data[0], ErrNewerFormat)
 	}
-	return &coder{reading: true, in: string(data[1:])}, nil
+	c.read(data[1:])
+	return nil
 }
 
 func (c *coder) finish() error {
@@ -35,36 +38,49 @@ func (c *coder) finish() error {
 
 // DecodeRow reads a row from the group table. No data gives the empty row.
 func DecodeRow(key string, data []byte) (*Row, error) {
-	r := NewRow(key)
-	if data == nil {
+	r, err := new(Arena).DecodeRow(key, bytes.Clone(data))
+	if err == nil {
+		r.arena = nil
+	}
+	return r, err
+}
+
+// DecodeRow reads a row into the arena. Its strings share data, which must
+// never change afterwards.
+func (a *Arena) DecodeRow(key string, data []byte) (*Row, error) {
+	r := &a.rows.take(1)[0]
+	r.Provider, r.ID = SplitKey(key)
+	if r.arena, r.size = a, len(data); data == nil {
 		return r, nil
 	}
-	c, err := reader(data)
+	err := a.coder.open(data)
 	if err == nil {
-		r.read(c)
-		err = c.finish()
+		r.read(a)
+		err = a.coder.finish()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("row %s: %w", key, err)
 	}
-	r.size = len(data)
 	return r, nil
 }
 
-func (r *Row) read(c *coder) {
+func (r *Row) read(a *Arena) {
+	const spare = 8 // for what one renewal adds
+	c := &a.coder
 	c.record(r)
-	r.words.list = make([]string, c.count())
+	count := c.count()
+	r.words.list = a.words.take(count + spare)[:count]
 	for i := range r.words.list {
 		r.words.list[i] = c.string()
 	}
 	c.words = &r.words
-	entries := make([]Entry, c.count())
-	r.Entries = make([]*Entry, len(entries), len(entries)+4)
+	entries := a.entries.take(c.count())
+	r.Entries = a.history.take(len(entries) + spare)[:len(entries)]
 	for i := range entries {
 		r.Entries[i] = &entries[i]
 		c.remembered(&entries[i], &entries[i].encoded)
 	}
-	r.stamps = make([]stamp, c.count())
+	r.stamps = a.stamps.take(c.count())
 	for i := range r.stamps {
 		c.remembered(&r.stamps[i], &r.stamps[i].encoded)
 	}
@@ -95,24 +111,19 @@ func (r *Row) Encode() []byte {
 			r.stamps[i].encoded = ""
 		}
 	}
-	c := &coder{words: &r.words, out: make([]byte, 0, 128)}
-	size := 32
+	c := newWriter()
+	defer writers.Put(c)
+	c.words = &r.words
 	for _, e := range r.Entries {
 		c.remembered(e, &e.encoded)
-		size += len(e.encoded)
 	}
 	for i := range r.stamps {
 		c.remembered(&r.stamps[i], &r.stamps[i].encoded)
-		size += len(r.stamps[i].encoded)
-	}
-	for _, word := range r.words.list {
-		size += 2 + len(word)
 	}
 	r.words.index, c.words = nil, nil
 
 	c.out = append(c.out[:0], format)
 	c.record(r)
-	c.out = slices.Grow(c.out, size)
 	c.putUint(uint64(len(r.words.list)))
 	for _, word := range r.words.list {
 		c.putString(word)
@@ -126,12 +137,12 @@ func (r *Row) Encode() []byte {
 		c.out = append(c.out, r.stamps[i].encoded...)
 	}
 	r.size, r.grown = len(c.out), 0
-	return c.out
+	return slices.Clone(c.out)
 }
 
 func (r *Row) walk(c *coder) {
-	list(c, &r.parents, func(l *Link) { c.record(l) })
-	list(c, &r.former, func(id *string) {
+	list(c, &r.parents, &c.links, func(l *Link) { c.record(l) })
+	list(c, &r.former, &c.texts, func(id *string) {
 		if c.reading {
 			*id = c.string()
 		} else {
@@ -156,7 +167,7 @@ func (e *Entry) walk(c *coder) {
 	c.text(&e.sent)
 	c.text(&e.Home)
 	number(c, &e.Repeats)
-	list(c, &e.repeats, func(id *uint64) {
+	list(c, &e.repeats, &c.numbers, func(id *uint64) {
 		if c.reading {
 			*id = c.uint()
 		} else {
@@ -167,21 +178,28 @@ func (e *Entry) walk(c *coder) {
 	c.text(&e.Unreadable)
 }
 
-// flat returns a struct's bytes with every string in place.
-func flat(w walker) []byte {
-	return encode(nil, w)
+var writers = sync.Pool{New: func() any { return new(coder) }}
+
+// newWriter returns a coder to write with, which goes back to writers afterwards.
+func newWriter() *coder {
+	c := writers.Get().(*coder)
+	c.out, c.base, c.words = c.out[:0], 0, nil
+	return c
 }
 
-var coders = sync.Pool{New: func() any { return new(coder) }}
+// flatRoom holds nearly every flat entry, so that one can be made on the stack.
+const flatRoom = 512
 
-// encode returns head and then a struct, in a slice of just that size.
-func encode(head []byte, w walker) []byte {
-	c := coders.Get().(*coder)
-	defer coders.Put(c)
-	*c = coder{out: append(c.out[:0], head...)}
+// appendFlat appends a struct's bytes with every string in place.
+func appendFlat(out []byte, w walker) []byte {
+	c := newWriter()
+	defer writers.Put(c)
 	c.record(w)
-	return slices.Clone(c.out)
+	return append(out, c.out...)
 }
+
+// flat is appendFlat to a new slice.
+func flat(w walker) []byte { return appendFlat(nil, w) }
 
 // Size returns how many bytes the row had when it was last read or encoded.
 func (r *Row) Size() int { return r.size }

@@ -59,7 +59,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(m.Encode())
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if m, err := DecodeMessage("p/sub", data); err == nil {
+		if m, err := new(Arena).DecodeMessage("p/sub", data); err == nil {
 			row := storedRow(t, rows, "sub")
 			row.Handle(m, Position{Next: 1 << 40})
 			row.Seal(Derive)

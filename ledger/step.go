@@ -77,7 +77,7 @@ func (r *Row) ReceiveRead(d Delivery, revision int, reading Reading) Arrival {
 
 func (r *Row) receive(d Delivery, revision int, read func() Reading) Arrival {
 	parse := func() *Entry {
-		e := read().entry()
+		e := read().entry(r)
 		e.ID, e.Revision, e.ReceivedAt, e.Source, e.Offset, e.delivery = d.EventID, revision, d.ReceivedAt, d.Source, d.Offset, d.ID
 		return e
 	}
@@ -173,7 +173,8 @@ func (r *Row) put(guest *Entry, publish Publish) {
 
 // add appends an entry, and reports whether there was room.
 func (r *Row) add(e *Entry) bool {
-	if !r.fits(len(flat(e))) {
+	var room [flatRoom]byte
+	if !r.fits(len(appendFlat(room[:0], e))) {
 		overflow := e.guest(r.ID, e.Revision)
 		overflow.spoil(reasonFull)
 		if len(r.Entries) > 0 { // else it would not fit there either
@@ -194,14 +195,15 @@ const reasonFull = "its subscription or payment already holds 4 MiB of events"
 // replace gives an entry another reading or another earliest delivery.
 func (r *Row) replace(e, with *Entry) {
 	with.Repeats, with.repeats, with.sent = e.Repeats, e.repeats, e.sent
-	before, after := flat(e), flat(with)
+	var room [2][flatRoom]byte
+	before, after := appendFlat(room[0][:0], e), appendFlat(room[1][:0], with)
 	if bytes.Equal(before, after) {
 		return
 	}
 	if !r.fits(len(after) - len(before)) {
 		with.spoil(reasonFull)
 	}
-	if e.Unreadable != with.Unreadable || !bytes.Equal(flat(&e.Facts), flat(&with.Facts)) {
+	if e.Unreadable != with.Unreadable || !bytes.Equal(appendFlat(before[:0], &e.Facts), appendFlat(after[:0], &with.Facts)) {
 		r.leave(e)
 		r.work.repack = true
 		if e.Home == "" {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -191,11 +192,12 @@ type crashWorld struct {
 	chance    *rand.Rand
 	revision  int
 	events    [3][]filed
-	loop      [3][]Message
+	loop      [3][]sent
 	committed [3][2]int
 	doubtful  [3][2]int
 	rows      Memory
 	published map[string]any
+	arena     Arena
 }
 
 func partitionOf(key string) int { return int(key[len(key)-1]+key[len(key)-2]) % 3 }
@@ -203,12 +205,16 @@ func partitionOf(key string) int { return int(key[len(key)-1]+key[len(key)-2]) %
 // batch processes some records of one partition and commits them. With crash
 // it stops at a random point of the commit. It reports whether it had any.
 func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
+	defer w.arena.Reset()
 	at, open := w.committed[p], []*Row{}
 	row := func(key string) *Row {
 		i := slices.IndexFunc(open, func(r *Row) bool { return r.Key() == key })
 		if i < 0 {
-			_, id := SplitKey(key)
-			open, i = append(open, storedRow(t, w.rows, id)), len(open)
+			stored, err := w.arena.DecodeRow(key, w.rows[key])
+			if err != nil {
+				t.Fatal(err)
+			}
+			open, i = append(open, stored), len(open)
 		}
 		return open[i]
 	}
@@ -222,7 +228,7 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 			at[0]++
 		} else if messages {
 			sent := w.loop[p][at[1]]
-			m, err := DecodeMessage(sent.To, sent.Encode())
+			m, err := w.arena.DecodeMessage(sent.To, sent.data)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -241,12 +247,14 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 	for _, r := range open {
 		out := r.Seal(Derive)
 		if out.Subscription != nil {
-			documents = append(documents, func() { w.published[r.ID] = *out.Subscription })
+			document := jsonOf(t, out.Subscription)
+			documents = append(documents, func() { w.published[r.ID] = document })
 		} else if out.Unlisted {
 			out.Removed = append(out.Removed, r.ID)
 		}
 		for _, c := range out.Contributions {
-			documents = append(documents, func() { w.published[c.ID] = *c })
+			id, document := c.ID, jsonOf(t, c)
+			documents = append(documents, func() { w.published[id] = document })
 		}
 		for _, id := range out.Removed {
 			documents = append(documents, func() { delete(w.published, id) })
@@ -272,7 +280,20 @@ func (w *crashWorld) batch(t *testing.T, p int, crash bool) bool {
 }
 
 func (w *crashWorld) send(m Message) {
-	w.loop[partitionOf(m.To)] = append(w.loop[partitionOf(m.To)], m)
+	w.loop[partitionOf(m.To)] = append(w.loop[partitionOf(m.To)], sent{m.To, m.Encode()})
+}
+
+type sent struct {
+	To   string
+	data []byte
+}
+
+func jsonOf(t *testing.T, document any) string {
+	data, err := json.Marshal(document)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
 }
 
 func (w *crashWorld) run(t *testing.T) {
@@ -349,9 +370,9 @@ func TestCrashesAndResetsConverge(t *testing.T) {
 			for key := range clean.Rows.(Memory) {
 				_, id := SplitKey(key)
 				if gift := Derive(storedRow(t, clean.Rows, id)); gift != nil {
-					want[id] = gift.Subscription
+					want[id] = jsonOf(t, gift.Subscription)
 					for _, c := range gift.Contributions {
-						want[c.ID] = c
+						want[c.ID] = jsonOf(t, c)
 					}
 				}
 			}

@@ -9,41 +9,43 @@ import (
 	"pledger/topics"
 )
 
+// openBytes bounds the rows that all batches hold open, by their stored size.
+const openBytes = 2 << 20
+
 // batch is input that is not committed yet.
 type batch struct {
 	open  map[string]*ledger.Row // rows that have had some of it, in memory only
+	arena ledger.Arena           // their memory
 	bytes int                    // their stored size
-	later []record               // what there was no room to apply yet
-	next  [inputs]int64          // the offsets to commit, or zero
+	later queue                  // what there was no room to apply yet
+	next  [inputs]int64          // the offsets after it
+}
+
+func (b *batch) reset() {
+	clear(b.open)
+	b.arena.Reset()
+	b.bytes, b.later = 0, queue{}
 }
 
 // forward applies the waiting records and sends the messages that they lead
 // to, leaving their rows open for the effects of those.
 func (p *partition) forward() error {
-	b := &p.batch
-	if b.open == nil {
-		b.open = map[string]*ledger.Row{}
-	}
+	defer p.cursor.Close()
+	b, q := &p.batch, p.take(false)
 	var messages []*kgo.Record
-	records := p.take(false)
-	for i := range records {
+	for key, records := range q.drain() {
 		if p.crowded() {
-			records, b.later = records[:i], records[i:]
-			break
+			b.later.addAll(key, records)
+			continue
 		}
-		row, err := p.row(records[i].key)
-		if err == nil {
-			err = p.apply(row, &records[i])
-		}
+		row, err := p.update(&b.arena, key, records)
 		if err != nil {
 			return err
 		}
-		if b.open[records[i].key] == nil {
-			b.open[records[i].key], b.bytes = row, b.bytes+row.Size()+100
+		if b.open[key] == nil {
+			b.open[key], b.bytes = row, b.bytes+row.Size()+100
 		}
-	}
-	for i := range records {
-		messages = p.appendMessages(messages, b.open[records[i].key].Route())
+		messages = p.appendMessages(messages, row.Route())
 	}
 	return topics.ProduceAll(p.ctx, p.writer, messages)
 }
@@ -51,16 +53,25 @@ func (p *partition) forward() error {
 // crowded reports whether the batch may open no more rows, and must be committed.
 func (p *partition) crowded() bool { return p.batch.bytes >= openBytes/p.siblings }
 
+// update applies a key's records to its row.
+func (p *partition) update(arena *ledger.Arena, key string, records []record) (*ledger.Row, error) {
+	row, err := p.row(arena, key)
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = p.apply(arena, key, row, &records[i])
+	}
+	return row, err
+}
+
 // row returns a key's row: the open one, or else the stored one.
-func (p *partition) row(key string) (*ledger.Row, error) {
+func (p *partition) row(arena *ledger.Arena, key string) (*ledger.Row, error) {
 	if row := p.batch.open[key]; row != nil {
 		return row, nil
 	}
-	data, err := p.store.Get(key)
+	data, err := p.cursor.Get(p.id, key)
 	if err != nil {
 		return nil, err
 	}
-	row, err := ledger.DecodeRow(key, data)
+	row, err := arena.DecodeRow(key, data)
 	if !errors.Is(err, ledger.ErrDamaged) {
 		return row, err
 	}
@@ -71,13 +82,13 @@ func (p *partition) row(key string) (*ledger.Row, error) {
 	return row, nil
 }
 
-func (p *partition) apply(row *ledger.Row, r *record) error {
+func (p *partition) apply(arena *ledger.Arena, key string, row *ledger.Row, r *record) error {
 	var fresh bool
 	if r.input == eventsInput {
 		arrival := row.ReceiveRead(r.delivery, p.rules.Revision, r.data)
 		p.metrics.arrived(row, arrival)
 		fresh = arrival != ledger.Replay
-	} else if message, err := ledger.DecodeMessage(r.key, r.data); err != nil {
+	} else if message, err := arena.DecodeMessage(key, r.data); err != nil {
 		return p.skip(r, err)
 	} else if message.Table == p.table {
 		fresh = row.Handle(message, ledger.Position{Topic: p.loop, Next: r.delivery.Offset + 1})

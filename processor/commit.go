@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,7 +14,7 @@ import (
 
 	"pledger/ledger"
 	"pledger/topics"
-	"pledger/topics/store"
+	"pledger/topics/replica"
 )
 
 // writeBytes is how much of a batch is written at a time.
@@ -34,15 +32,38 @@ type writes struct {
 // nothing more may be written; the caller ends the session.
 func (p *partition) commit() error {
 	started := time.Now()
-	records := p.take(true)
-	if len(p.batch.later) > 0 {
-		records = append(p.batch.later, records...)
+	q := p.take(true)
+	if later := &p.batch.later; later.records > 0 {
+		for key, records := range q.drain() {
+			later.addAll(key, records)
+		}
+		q = *later
 	}
-	defer func() { p.batch = batch{} }()
-	if p.ctx.Err() != nil || p.batch.next == [inputs]int64{} {
+	defer p.batch.reset()
+	if p.ctx.Err() != nil || p.batch.next == p.committed {
 		return context.Cause(p.ctx)
 	}
-	// One part is written while the next is sealed. No row is in two of them.
+	if err := p.writeRows(&q); err != nil {
+		return err
+	}
+	offsets := map[string]int64{}
+	for input, topic := range p.topics() {
+		if next := p.batch.next[input]; next != p.committed[input] {
+			offsets[topic] = next
+		}
+	}
+	p.committed = p.batch.next
+	err := p.lease.commit(p.ctx, p.id, offsets)
+	p.metrics.commits.Observe(time.Since(started).Seconds())
+	return err
+}
+
+// writeRows finishes the rows of the queue's keys and the open ones. One part
+// of them is written while the next is sealed, and no row is in two.
+func (p *partition) writeRows(q *queue) error {
+	defer p.cursor.Close()
+	arena := ledger.NewArena()
+	defer arena.Release()
 	var writing errgroup.Group
 	defer func() { _ = writing.Wait() }()
 	w := &writes{}
@@ -53,61 +74,33 @@ func (p *partition) commit() error {
 		}
 		return err
 	}
-	for n, group := range byKey(records, p.batch.open) {
-		row, err := p.row(group.key)
-		for i := 0; i < len(group.records) && err == nil; i++ {
-			err = p.apply(row, group.records[i])
-			group.records[i].data = nil
-		}
+	sealed := 0
+	finish := func(key string, records []record) error {
+		arena.Reset()
+		row, err := p.update(arena, key, records)
 		if err != nil {
 			return err
 		}
-		delete(p.batch.open, group.key)
-		if p.seal(group.key, row, w); w.bytes >= writeBytes {
-			if err := send(); err != nil {
-				return err
-			}
-		} else if n%32 == 31 {
+		delete(p.batch.open, key)
+		if p.seal(key, row, w); w.bytes >= writeBytes {
+			return send()
+		}
+		if sealed++; sealed%32 == 0 {
 			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
 		}
+		return nil
 	}
-	if err := cmp.Or(send(), writing.Wait()); err != nil {
-		return err
-	}
-	offsets := map[string]int64{}
-	for input, topic := range p.topics() {
-		if next := p.batch.next[input]; next > 0 {
-			offsets[topic] = next
+	for key, records := range q.drain() {
+		if err := finish(key, records); err != nil {
+			return err
 		}
 	}
-	err := p.lease.commit(p.ctx, p.id, offsets)
-	p.metrics.commits.Observe(time.Since(started).Seconds())
-	return err
-}
-
-// group is one key's records, in the order they came.
-type group struct {
-	key     string
-	records []*record
-}
-
-// byKey groups records, with an empty group for each other open row. They are
-// sorted because the store reads neighbouring keys together.
-func byKey(records []record, open map[string]*ledger.Row) []group {
-	groups, places := make([]group, 0, len(open)+len(records)/2), make(map[string]int, len(open)+len(records)/2)
-	for key := range open {
-		places[key], groups = len(groups), append(groups, group{key: key})
-	}
-	for i := range records {
-		place, ok := places[records[i].key]
-		if !ok {
-			place, groups = len(groups), append(groups, group{key: records[i].key})
-			places[records[i].key] = place
+	for key := range p.batch.open {
+		if err := finish(key, nil); err != nil {
+			return err
 		}
-		groups[place].records = append(groups[place].records, &records[i])
 	}
-	slices.SortFunc(groups, func(a, b group) int { return strings.Compare(a.key, b.key) })
-	return groups
+	return cmp.Or(send(), writing.Wait())
 }
 
 // seal adds a row's output to w.
@@ -158,27 +151,20 @@ func (p *partition) write(w *writes) error {
 	return p.keep(w.rows)
 }
 
-// keep puts rows that the changelog has acknowledged in the local store.
-func (p *partition) keep(rows []*kgo.Record) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	// If others' records lie before ours, the stored offset stays behind them.
-	// The next recovery then reads them, and a reprocess can mend what they did.
-	last := rows[len(rows)-1].Offset
-	if p.stored != lostTrack && last != p.stored+int64(len(rows)) {
-		p.fault(faultWriter, errors.New("the changelog holds records that this processor did not expect"), "partition", p.id)
-		p.stored = lostTrack
-	}
-	return p.store.Write(func(set func(string, []byte)) {
-		for _, row := range rows {
-			set(string(row.Key), row.Value)
-		}
-		if p.stored != lostTrack {
-			p.stored = last
-			set(store.OffsetKey(p.id), store.OffsetValue(last))
-		}
-	})
-}
+var errSecondWriter = errors.New("the changelog holds records that this processor did not expect")
 
-const lostTrack = -2
+// keep puts rows that the changelog has acknowledged in the replica.
+func (p *partition) keep(rows []*kgo.Record) error {
+	records := make([]replica.Record, len(rows))
+	for i, row := range rows {
+		records[i] = replica.Record{Offset: row.Offset, Key: string(row.Key), Row: row.Value}
+		if row.Offset != p.stored+int64(i) {
+			// The next recovery reads them, and a reprocess can mend what they did.
+			p.fault(faultWriter, errSecondWriter, "partition", p.id)
+			return errSecondWriter
+		}
+	}
+	from := p.stored
+	p.stored += int64(len(rows))
+	return p.rows.Add(p.id, from, records...)
+}

@@ -32,34 +32,42 @@ func TestACommitStopsAtTheStepThatFails(t *testing.T) {
 		"changelog":     {kfake.Fault{Keys: produce, Topic: names.Table}, false},
 		"offsets":       {kfake.Fault{Keys: []kmsg.Key{kmsg.OffsetCommit}}, true},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := newRig(t, 0, func(s *app.Settings) { s.Partitions, s.Roles = 1, []string{app.RoleIngest} })
-			gift := r.world.Tell(sim.Stripe, func(s *sim.Story) { s.SignUp(); s.RefundNow(s.Pay(), 40) })
-			// Duplicates write no outputs, and their offsets must wait all the same.
-			stream := sim.Chaos{Twice: 1}.Schedule(gift.Events())
-			r.Send(stream)
+		for _, when := range []string{"catching up", "keeping up"} {
+			t.Run(name+" while "+when, func(t *testing.T) {
+				t.Parallel()
+				r := newRig(t, 0, func(s *app.Settings) { s.Partitions, s.Roles = 1, []string{app.RoleIngest} })
+				gift := r.world.Tell(sim.Stripe, func(s *sim.Story) { s.SignUp(); s.RefundNow(s.Pay(), 40) })
+				// Duplicates write no outputs, and their offsets must wait all the same.
+				stream := sim.Chaos{Twice: 1}.Schedule(gift.Events())
+				all := func(s *app.Settings) { s.Roles = []string{app.RoleIngest, app.RoleProcessor, app.RoleViews} }
+				if when == "keeping up" {
+					r.restart(all)
+				}
+				step := step
+				step.fault.Count = -1
+				fault := r.broker.Fault(step.fault)
+				if r.Send(stream); when == "catching up" {
+					r.restart(all)
+				}
+				testkit.Eventually(t, "the processor has failed", func() bool { return !r.hasMetric("pledger_processor_restarts_total 0") })
+				// Batches of live traffic can be too small to need the step, and then commit.
+				committed, err := r.Cluster().Committed(t.Context())
+				if err != nil || when == "catching up" && committed[names.Events].Sum() != 0 {
+					t.Errorf("offsets were committed past a failed step: %v, %v", committed, err)
+				}
+				if rows := len(r.latest(names.Table)); when == "catching up" && rows > 0 != step.hasRows {
+					t.Errorf("the changelog has %d rows", rows)
+				}
 
-			step.fault.Count = -1
-			fault := r.broker.Fault(step.fault)
-			r.restart(func(s *app.Settings) { s.Roles = []string{app.RoleProcessor, app.RoleViews} })
-			testkit.Eventually(t, "the processor has failed", func() bool { return !r.hasMetric("pledger_processor_restarts_total 0") })
-			committed, err := r.Cluster().Committed(t.Context())
-			if err != nil || committed[names.Events].Sum() != 0 {
-				t.Errorf("offsets were committed past a failed step: %v, %v", committed, err)
-			}
-			if rows := len(r.latest(names.Table)); rows > 0 != step.hasRows {
-				t.Errorf("the changelog has %d rows", rows)
-			}
-
-			r.Stop() // this saves the local store, which must not be ahead of the changelog
-			fault.Remove()
-			r.restart()
-			r.mustBeRight()
-			if got := r.deliveries(); got != len(stream) {
-				t.Errorf("%d deliveries noted, want %d", got, len(stream))
-			}
-		})
+				r.Stop() // this saves the local store, which must not be ahead of the changelog
+				fault.Remove()
+				r.restart()
+				r.mustBeRight()
+				if got := r.deliveries(); got != len(stream) {
+					t.Errorf("%d deliveries noted, want %d", got, len(stream))
+				}
+			})
+		}
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/lovoo/goka"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"pledger/ledger"
 	"pledger/topics"
 )
 
@@ -40,6 +39,8 @@ type session struct {
 	committing sync.WaitGroup
 }
 
+func (s *session) topics() [inputs]string { return [inputs]string{s.cluster.Events, s.cluster.Loop} }
+
 // Consume rejoins at once after a rebalance, where goka would wait 5 s.
 func (m *member) Consume(ctx context.Context, inputs []string, handler sarama.ConsumerGroupHandler) (err error) {
 	m.goka = handler
@@ -66,7 +67,9 @@ func (m *member) Setup(group sarama.ConsumerGroupSession) error {
 			return err
 		}
 	}
-	s := &session{Processor: m.Processor, partitions: map[int32]*partition{}, finish: make(chan struct{}), table: c.Epoch(c.Table), loop: c.Epoch(c.Loop)}
+	s := &session{
+		Processor: m.Processor, partitions: map[int32]*partition{}, table: c.Epoch(c.Table), loop: c.Epoch(c.Loop), finish: make(chan struct{}),
+	}
 	ctx, abort := context.WithCancelCause(context.Background())
 	s.ctx, s.abort = ctx, func(err error) { abort(err); m.fail(err) }
 	s.lease = &lease{cluster: c, member: group.MemberID(), generation: group.GenerationID(), lose: s.abort}
@@ -83,19 +86,26 @@ func (m *member) Setup(group sarama.ConsumerGroupSession) error {
 	for _, id := range claimed {
 		p := newPartition(s, id, len(claimed))
 		for i, topic := range p.topics() {
-			// This rewinds an offset whose outputs have been deleted since.
-			group.ResetOffset(topic, id, committed[topic][id], "")
 			if p.next[i] = committed[topic][id]; published {
 				p.doubtful[i] = min(committed[topic][id]+maxBatch, ends[topic][id])
 			}
 		}
-		if p.stored, err = m.store.Offset(id); err != nil {
-			return err
-		}
-		s.partitions[id] = p
-		s.committing.Go(p.run)
+		p.committed, s.partitions[id] = p.next, p
 	}
 	m.ready.Store(true)
+	if err := s.catchUp(group.Context()); err != nil {
+		s.abort(err)
+		return err
+	}
+	for id, p := range s.partitions {
+		for input, topic := range s.topics() {
+			// One only moves back, as for outputs that were deleted, and the other only on.
+			group.ResetOffset(topic, id, p.next[input], "")
+			group.MarkOffset(topic, id, p.next[input], "")
+		}
+		p.limit = queueBytes / max(p.siblings, 3)
+		s.committing.Go(p.run)
+	}
 	return nil
 }
 
@@ -130,18 +140,10 @@ func (m *member) Cleanup(group sarama.ConsumerGroupSession) error {
 }
 
 func (m *member) onEvent(ctx goka.Context, value any) {
-	p, headers := m.session.partitions[ctx.Partition()], ctx.Headers()
-	r := record{key: ctx.Key(), input: eventsInput, delivery: ledger.Delivery{Offset: ctx.Offset()}}
-	if event, err := topics.DecodeEvent(r.key, value.([]byte), ctx.Offset(), func(name string) []byte { return headers[name] }); err == nil {
-		r.delivery, r.data = event.Delivery, ledger.NewReading(m.rules.read(&event))
-	} else if err := p.skip(&r, err); err != nil {
-		p.abort(err)
-	}
-	p.join(r)
+	headers := ctx.Headers()
+	m.session.partitions[ctx.Partition()].joinEvent(ctx.Key(), value.([]byte), ctx.Offset(), func(name string) []byte { return headers[name] })
 }
 
 func (m *member) onMessage(ctx goka.Context, value any) {
-	// The copy is never nil, so an empty message is reported like any bad one.
-	data := append([]byte{}, value.([]byte)...)
-	m.session.partitions[ctx.Partition()].join(record{key: ctx.Key(), data: data, input: loopInput, delivery: ledger.Delivery{Offset: ctx.Offset()}})
+	m.session.partitions[ctx.Partition()].joinMessage(ctx.Key(), value.([]byte), ctx.Offset())
 }

@@ -15,17 +15,15 @@ import (
 	"fmt"
 	"hash"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"github.com/IBM/sarama"
 	"github.com/lovoo/goka"
-	"github.com/lovoo/goka/storage"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"pledger/topics"
-	"pledger/topics/store"
+	"pledger/topics/replica"
 )
 
 // Processor is this process's member of the consumer group. One that is never
@@ -35,7 +33,9 @@ type Processor struct {
 	rules    Rules
 	metrics  *metrics
 	clientID string
-	store    *store.Store
+	rows     *replica.Replica // set by Run
+
+	foresight foresight
 
 	started atomic.Bool
 	ready   atomic.Bool
@@ -63,12 +63,9 @@ func New(cluster *topics.Cluster, rules Rules, registry prometheus.Registerer) *
 func (p *Processor) Ready() bool { return p.ready.Load() }
 
 // Run processes until ctx ends, and then commits what it has in hand.
-func (p *Processor) Run(ctx context.Context) (err error) {
+func (p *Processor) Run(ctx context.Context, rows *replica.Replica) {
 	c := p.cluster
-	version := fmt.Sprintf("1-%x", [16]byte(c.TopicID(c.Table)))
-	if p.store, err = store.Open(filepath.Join(c.Config.CacheDir, "processor"), version); err != nil {
-		return err
-	}
+	p.rows = rows
 	p.started.Store(true)
 	var repairing sync.WaitGroup
 	repairing.Go(func() { p.repair(ctx) })
@@ -93,7 +90,6 @@ func (p *Processor) Run(ctx context.Context) (err error) {
 		return nil
 	})
 	repairing.Wait()
-	return p.store.Close()
 }
 
 // pause makes the processor commit and leave the group until resume is called.
@@ -114,12 +110,13 @@ func (p *Processor) pause() (resume func()) {
 // runOnce runs one goka processor, which cannot be used again.
 func (p *Processor) runOnce(ctx context.Context) error {
 	c := p.cluster
-	if err := p.checkStore(ctx); err != nil {
+	if err := p.rows.Check(ctx); err != nil {
 		return err
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	m := &member{Processor: p, fail: fail}
+	feed := p.rows.NewFeed(p.rows.Position, func(int32, replica.Record) error { return nil })
 	graph := goka.DefineGroup(goka.Group(c.Group),
 		goka.Input(goka.Stream(c.Events), topics.Bytes{}, m.onEvent),
 		goka.Loop(topics.Bytes{}, m.onMessage),
@@ -133,9 +130,7 @@ func (p *Processor) runOnce(ctx context.Context) error {
 			m.ConsumerGroup, err = sarama.NewConsumerGroup(seeds, group, c.Sarama(p.clientID))
 			return m, err
 		}),
-		goka.WithStorageBuilder(func(_ string, id int32) (storage.Storage, error) {
-			return store.Partition{Store: p.store, ID: id}, nil
-		}),
+		goka.WithStorageBuilder(feed.Storage), goka.WithUpdateCallback(feed.Update),
 		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return noProducer{}, nil }))
 	if err != nil {
 		return err
@@ -143,19 +138,6 @@ func (p *Processor) runOnce(ctx context.Context) error {
 	err = processor.Run(ctx)
 	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, context.Canceled) {
 		return cause
-	}
-	return err
-}
-
-// checkStore empties a store that is ahead of the changelog, as after a broker
-// is restored from a copy. It would take events for stored that no longer are.
-func (p *Processor) checkStore(ctx context.Context) error {
-	ends, err := p.cluster.Ends(ctx, p.cluster.Table)
-	for partition := 0; partition < len(ends) && err == nil; partition++ {
-		var stored int64
-		if stored, err = p.store.Offset(int32(partition)); stored >= ends[partition] {
-			return p.store.Clear()
-		}
 	}
 	return err
 }

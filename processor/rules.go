@@ -25,16 +25,20 @@ func CurrentRules(readers ...provider.Reader) Rules {
 }
 
 // read returns what an event says, or why it is unreadable.
-func (r Rules) read(e *topics.Event) (facts ledger.Facts, err error) {
+func (r Rules) read(e *topics.Event) (ledger.Facts, error) {
+	reader, known := r.Readers[e.Provider]
+	if !known {
+		return ledger.Facts{}, fmt.Errorf("this release does not know the provider %q", e.Provider)
+	}
+	return readWith(reader.Read, e)
+}
+
+func readWith(read provider.ReadFunc, e *topics.Event) (facts ledger.Facts, err error) {
 	// A body that crashes a reader would do so again at every restart.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("reading it hit a fault in pledger: %v", cause)
 		}
 	}()
-	reader, known := r.Readers[e.Provider]
-	if !known {
-		return facts, fmt.Errorf("this release does not know the provider %q", e.Provider)
-	}
-	return reader.Read(provider.Event{ID: e.EventID, Body: e.Body, Live: e.Live, Source: e.Source})
+	return read(provider.Event{ID: e.EventID, Body: e.Body, Live: e.Live, Source: e.Source})
 }

@@ -33,7 +33,7 @@ func overBodies(b *testing.B, work func(subject, []byte) error) {
 func BenchmarkIdentify(b *testing.B) {
 	header := ledgertest.Header("evt_1")
 	overBodies(b, func(s subject, body []byte) error {
-		_, _, err := s.Identify(header, body)
+		_, err := s.Identify(header, body)
 		return err
 	})
 }
@@ -57,5 +57,24 @@ func BenchmarkDerive(b *testing.B) {
 				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(row.Entries)), "ns/event")
 			})
 		}
+	}
+}
+
+func BenchmarkDecodeAndDerive(b *testing.B) {
+	for _, days := range []int{12, 120} {
+		b.Run(fmt.Sprintf("%d-cycles", days), func(b *testing.B) {
+			row, _ := subjects[0].daily(b, sim.BasilShape, days)
+			data := row.Encode()
+			var arena ledger.Arena
+			b.ReportAllocs()
+			for b.Loop() {
+				arena.Reset()
+				row, err := arena.DecodeRow(row.Key(), data)
+				if err != nil || ledger.Derive(row) == nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(row.Entries)), "ns/event")
+		})
 	}
 }

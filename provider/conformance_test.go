@@ -109,7 +109,7 @@ func TestBodies(t *testing.T) {
 			"", " ", "null", `[{"id":"e"}]`, `"e"`, `{"id":"e"`, `{"id":"e"}{}`, `{"id":"e"} x`, `{"id":"e"} "`, `{"id":"e",}`, `{"id":"e","x":01}`,
 			`{"id":"e","x":[1,]}`, `{"id":"e","x":"\q"}`, `{"id":"e","x":tru}`, "{\"id\":\"e\n\"}", nested(129), nested(100_000),
 		} {
-			if _, _, err := s.Identify(nil, []byte(body)); err == nil {
+			if _, err := s.Identify(nil, []byte(body)); err == nil {
 				t.Errorf("accepted %.40q", body)
 			}
 		}
@@ -117,14 +117,14 @@ func TestBodies(t *testing.T) {
 			`{"id":"e"}`, "\r\n {\"id\" : \"\\u0065\"}\r\n", nested(128), `{"id":"e","x":"\"` + strings.Repeat("{", 200) + `"}`,
 			`{"id":"e","type":5,"event":[],"event_type":{},"data":"","payload":1,"resource":[]}`,
 		} {
-			id, object, err := s.Identify(nil, []byte(body))
+			got, err := s.Identify(nil, []byte(body))
 			f, unreadable := s.Read(provider.Event{Body: []byte(body)})
-			if id != "e" || object != "e" || err != nil || unreadable != nil || !f.Ignored {
-				t.Errorf("%.40q: got %q under %q, %v, %v", body, id, object, err, unreadable)
+			if got.EventID != "e" || got.Object != "e" || err != nil || unreadable != nil || !f.Ignored {
+				t.Errorf("%.40q: got %q under %q, %v, %v", body, got.EventID, got.Object, err, unreadable)
 			}
 		}
-		if id, _, err := s.Identify(nil, []byte(`{"id":"`+strings.Repeat("e", 9999)+`"}`)); err != nil || len(id) > 255 {
-			t.Errorf("a long ID gave %d bytes, %v", len(id), err)
+		if got, err := s.Identify(nil, []byte(`{"id":"`+strings.Repeat("e", 9999)+`"}`)); err != nil || len(got.EventID) > 255 {
+			t.Errorf("a long ID gave %d bytes, %v", len(got.EventID), err)
 		}
 	})
 }
@@ -132,10 +132,17 @@ func TestBodies(t *testing.T) {
 // An event must be filed under its subscription or under something that it
 // names, or no link could ever reach it.
 func checkKey(t *testing.T, s subject, id string, body []byte) {
-	id, object, err := s.Identify(ledgertest.Header(id), body)
-	f, unreadable := s.Read(provider.Event{ID: id, Body: body})
+	identity, err := s.Identify(ledgertest.Header(id), body)
+	if err != nil {
+		return
+	}
+	id, object, stored := identity.EventID, identity.Object, provider.Event{ID: identity.EventID, Body: body}
+	f, unreadable := s.Read(stored)
+	if !bytes.Equal(ledger.NewReading(identity.Read(stored)), ledger.NewReading(f, unreadable)) {
+		t.Errorf("it reads differently on its way in: %s", body)
+	}
 	switch {
-	case err != nil || unreadable != nil:
+	case unreadable != nil:
 	case f.Ignored && object != id, f.Subscription != "" && object != f.Subscription,
 		!f.Ignored && f.Subscription == "" && !slices.Contains(f.Objects(nil), object):
 		t.Errorf("%s is filed under %q: %s", f.Type, object, body)
@@ -145,8 +152,8 @@ func checkKey(t *testing.T, s subject, id string, body []byte) {
 func TestKeys(t *testing.T) {
 	forAll(t, func(t *testing.T, s subject) {
 		for _, e := range s.world(sim.Config{Seed: 1, Gifts: 20, OneOffs: 3, Eventful: 5, AllEvents: true}).Events() {
-			if id, _, err := s.Identify(ledgertest.Header(e.ID()), e.Body()); id != e.ID() {
-				t.Fatalf("%s has ID %q, %v", e.ID(), id, err)
+			if got, err := s.Identify(ledgertest.Header(e.ID()), e.Body()); got.EventID != e.ID() {
+				t.Fatalf("%s has ID %q, %v", e.ID(), got.EventID, err)
 			}
 			checkKey(t, s, e.ID(), e.Body())
 		}

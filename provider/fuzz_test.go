@@ -42,7 +42,7 @@ func (s subject) survive(t *testing.T, bodies [][]byte, order func(int) int) map
 	table := ledgertest.NewTable(t)
 	for i := range bodies {
 		id, body := string(rune('A'+order(i))), bodies[order(i)]
-		if _, _, err := s.Identify(ledgertest.Header(id), body); err != nil {
+		if _, err := s.Identify(ledgertest.Header(id), body); err != nil {
 			continue
 		}
 		if !json.Valid(body) {
@@ -79,12 +79,12 @@ func TestOddValues(t *testing.T) {
 	odd := []string{`null`, `""`, `0`, `1`, `-1`, `1.5`, `9223372036854775807`, `10000000000000`, `253402300799`, `[]`, `{}`, `"\ud800\u0000"`, `"JPY"`}
 	forAll(t, func(t *testing.T, s subject) {
 		history, seen := s.eventful(), map[string][]string{}
-		_, gift, _ := s.Identify(nil, history[0])
+		first, _ := s.Identify(nil, history[0])
 		places := make([][][]int, len(history))
 		for i, body := range history {
 			// The first is the event's ID. Changing that would make arrival order count.
 			places[i] = slices.DeleteFunc(field.FindAllSubmatchIndex(body, -1)[1:], func(at []int) bool {
-				return string(body[at[4]:at[5]]) == `"`+gift+`"`
+				return string(body[at[4]:at[5]]) == `"`+first.Object+`"`
 			})
 			for _, at := range places[i] {
 				key := string(body[at[2]:at[3]])

@@ -27,16 +27,28 @@ type Event struct {
 type Reader interface {
 	// Name is the provider's name in keys and routes.
 	Name() string
-	// Identify returns an event's ID, and the ID of the object to file it
-	// under: its subscription if it names one, else the nearest object to a
-	// subscription that it names, else the event's own ID. It fails, with a
-	// message for the sender, if the body is not a JSON object, nests deeper
-	// than 128, or has no event ID.
-	Identify(header http.Header, body []byte) (eventID, object string, err error)
+	// Identify finds a delivery's place in the ledger. It fails, with a message
+	// for the sender, if the body is not a JSON object, nests deeper than 128,
+	// or has no event ID.
+	Identify(header http.Header, body []byte) (Identity, error)
 	// Read returns what the event says; the facts may point into the body. An
 	// error says, free of donors' details, why an event of a type that pledger
 	// uses is unreadable. Type, At and Live are filled in as far as they can be.
 	Read(Event) (ledger.Facts, error)
+}
+
+// ReadFunc is the Read of a Reader.
+type ReadFunc func(Event) (ledger.Facts, error)
+
+// Identity is what a Reader makes of a delivery on its way in.
+type Identity struct {
+	EventID string
+	// Object is the ID to file it under: its subscription's if it names one, else
+	// that of the nearest object to a subscription that it names, else EventID.
+	Object string
+	// Read is the Reader's Read for this one body, which it does not parse again.
+	// It can be called once.
+	Read ReadFunc
 }
 
 // Verifier checks that a delivery comes from the provider.

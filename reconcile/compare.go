@@ -17,12 +17,12 @@ import (
 func (r *run) read(body []byte) (e topics.Event, facts ledger.Facts, err error) {
 	r.progress(func(t *topics.Tally) { t.Compared++ })
 	r.skipped = 0
-	id, object, err := r.api.Identify(nil, body)
+	identity, err := r.api.Identify(nil, body)
 	if err != nil {
 		return e, facts, err
 	}
-	e = topics.Event{Provider: r.api.Name(), Object: object, Delivery: topics.NewDelivery(id, ledger.Reconciliation), Live: r.api.Live(), Body: body}
-	facts, err = r.api.Read(provider.Event{ID: id, Body: body, Live: e.Live, Source: ledger.Reconciliation})
+	e = topics.Event{Provider: r.api.Name(), Object: identity.Object, Delivery: topics.NewDelivery(identity.EventID, ledger.Reconciliation), Live: r.api.Live(), Body: body}
+	facts, err = identity.Read(provider.Event{ID: e.EventID, Body: body, Live: e.Live, Source: ledger.Reconciliation})
 	if len(body) > topics.MaxBodyBytes {
 		err = errors.New("it is over 1 MiB")
 	}

@@ -64,10 +64,11 @@ func (m *memory) check(err error) {
 func (m *memory) receive(events ...sim.Event) {
 	for _, e := range events {
 		reader, body := readers[string(e.Gift.Provider)], e.Body()
-		id, object, err := reader.Identify(http.Header{"X-Razorpay-Event-Id": {e.ID()}}, body)
+		identity, err := reader.Identify(http.Header{"X-Razorpay-Event-Id": {e.ID()}}, body)
 		m.check(err)
-		row, err := m.fold.Row(reader.Name() + "/" + object)
+		row, err := m.fold.Row(reader.Name() + "/" + identity.Object)
 		m.check(err)
+		id := identity.EventID
 		m.received++
 		delivery := ledger.Delivery{EventID: id, ID: m.received, ReceivedAt: ledger.Time(m.received), Offset: int64(m.received)}
 		row.Receive(delivery, ledger.Revision, func() (ledger.Facts, error) {

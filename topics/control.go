@@ -58,7 +58,7 @@ func ProduceAll(ctx context.Context, client *kgo.Client, records []*kgo.Record) 
 
 // DecodeControl reads the value of a control record that is not a deletion.
 func DecodeControl(r *kgo.Record, into any) error {
-	if version := headerOf(r, headerFormat); string(version) != format {
+	if version := Header(r, headerFormat); string(version) != format {
 		return fmt.Errorf("control record %s has format %q, %w", r.Key, version, ledger.ErrNewerFormat)
 	}
 	if err := json.Unmarshal(r.Value, into); err != nil {

@@ -105,10 +105,11 @@ func DecodeEvent(key string, body []byte, offset int64, header func(string) []by
 
 // EventOf is DecodeEvent for a franz-go record.
 func EventOf(r *kgo.Record) (Event, error) {
-	return DecodeEvent(string(r.Key), r.Value, r.Offset, func(name string) []byte { return headerOf(r, name) })
+	return DecodeEvent(string(r.Key), r.Value, r.Offset, func(name string) []byte { return Header(r, name) })
 }
 
-func headerOf(r *kgo.Record, name string) []byte {
+// Header returns the value of a record's header, or nil.
+func Header(r *kgo.Record, name string) []byte {
 	for _, h := range r.Headers {
 		if h.Key == name {
 			return h.Value

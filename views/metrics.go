@@ -45,7 +45,7 @@ func (s *Service) Collect(out chan<- prometheus.Metric) {
 		gauge(lagMetric, lag.Loop, "loop")
 		gauge(lagMetric, lag.View, "view")
 	}
-	counts, err := s.Index.Counts(time.Now())
+	counts, err := s.Index.RecentCounts(time.Now())
 	if err != nil {
 		gauge(readyMetric, 0)
 		return

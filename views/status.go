@@ -21,7 +21,7 @@ type Status struct {
 	Settled   bool                      `json:"settled" jsonschema:"Every event acknowledged before this request shows in this view and in the two derived topics."`
 	Loading   bool                      `json:"loading" jsonschema:"The view cannot answer yet."`
 	Lag       *Lag                      `json:"lag" jsonschema:"Null while the broker does not answer."`
-	Counts    *index.Counts             `json:"counts" jsonschema:"Null while the view is loading."`
+	Counts    *index.Counts             `json:"counts" jsonschema:"Null while the view is loading. Unless settled, they can be half a minute old."`
 	Providers map[string]ProviderStatus `json:"providers"`
 	Ledger    LedgerStatus              `json:"ledger"`
 }
@@ -55,7 +55,7 @@ func (s *Service) getStatus(c *gin.Context) {
 		Ledger:  LedgerStatus{ID: s.cluster.Ledger.ID, CreatedAt: s.cluster.Ledger.CreatedAt, Derivation: ledger.Revision},
 	}
 	status.Lag = s.measureLag(context.WithoutCancel(ctx), lagWait)
-	counts, err := s.Index.Counts(time.Now())
+	counts, err := s.Index.RecentCounts(time.Now())
 	if err == nil {
 		status.Counts = &counts
 	} else {

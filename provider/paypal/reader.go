@@ -92,33 +92,40 @@ func (e *event) classifyReport() Kind {
 }
 
 // Identify implements provider.Reader.
-func (Reader) Identify(_ http.Header, body []byte) (eventID, object string, err error) {
+func (Reader) Identify(_ http.Header, body []byte) (provider.Identity, error) {
 	var e event
 	if err := parse(body, &e); err != nil {
-		return "", "", err
+		return provider.Identity{}, err
 	}
 	if e.id == "" {
-		return "", "", scan.ErrNoID
+		return provider.Identity{}, scan.ErrNoID
 	}
-	switch e.classify() {
+	var object string
+	kind := e.classify()
+	switch kind {
 	case "":
 	case KindTransaction:
 		object = cmp.Or(e.subscription, e.resource.id)
 	default:
 		object = cmp.Or(e.subscription, e.sale, e.resource.id)
 	}
-	return e.id, cmp.Or(object, e.id), nil
+	read := func(stored provider.Event) (ledger.Facts, error) { return e.facts(stored, kind, nil) }
+	return provider.Identity{EventID: e.id, Object: cmp.Or(object, e.id), Read: read}, nil
 }
 
 // Read implements provider.Reader.
 func (Reader) Read(stored provider.Event) (ledger.Facts, error) {
 	var e event
 	err := parse(stored.Body, &e)
+	return e.facts(stored, e.classify(), err)
+}
+
+// facts returns what a classified event says, as far as it could be parsed before err.
+func (e *event) facts(stored provider.Event, kind Kind, err error) (ledger.Facts, error) {
 	sent := e.created / 1000 * 1000
 	f := ledger.Facts{
 		Type: e.kind, At: cmp.Or(sent, e.updated, e.resource.created), Live: stored.Live, Observed: e.kind == ledger.ObservationType,
 	}
-	kind := e.classify()
 	switch {
 	case err != nil:
 		return f, err

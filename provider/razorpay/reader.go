@@ -42,14 +42,16 @@ func (e *event) subject() (string, *entity) {
 
 // Identify implements provider.Reader. The ID is that in the header, else the
 // body's own, else the body's SHA-256.
-func (Reader) Identify(header http.Header, body []byte) (eventID, object string, err error) {
+func (Reader) Identify(header http.Header, body []byte) (provider.Identity, error) {
 	var e event
 	if err := parse(body, &e); err != nil {
-		return "", "", err
+		return provider.Identity{}, err
 	}
-	if eventID = cmp.Or(scan.CleanID(strings.TrimSpace(header.Get("X-Razorpay-Event-Id"))), e.id); eventID == "" {
+	eventID := cmp.Or(scan.CleanID(strings.TrimSpace(header.Get("X-Razorpay-Event-Id"))), e.id)
+	if eventID == "" {
 		eventID = scan.Digest(body)
 	}
+	var object string
 	switch _, subject := e.subject(); {
 	case subject == nil:
 		object = eventID
@@ -62,13 +64,19 @@ func (Reader) Identify(header http.Header, body []byte) (eventID, object string,
 	default:
 		object = cmp.Or(subject.paymentID, subject.id)
 	}
-	return eventID, object, nil
+	read := func(stored provider.Event) (ledger.Facts, error) { return e.facts(stored, nil) }
+	return provider.Identity{EventID: eventID, Object: object, Read: read}, nil
 }
 
 // Read implements provider.Reader.
 func (Reader) Read(stored provider.Event) (ledger.Facts, error) {
 	var e event
 	err := parse(stored.Body, &e)
+	return e.facts(stored, err)
+}
+
+// facts returns what the event says, as far as it could be parsed before err.
+func (e *event) facts(stored provider.Event, err error) (ledger.Facts, error) {
 	f := ledger.Facts{Type: e.kind, At: e.created, Live: stored.Live, Observed: e.kind == ledger.ObservationType}
 	switch name, subject := e.subject(); {
 	case err != nil:
@@ -94,7 +102,7 @@ func (Reader) Read(stored provider.Event) (ledger.Facts, error) {
 		if part.entity == nil {
 			continue
 		}
-		if err := part.read(&e, &f); err != nil {
+		if err := part.read(e, &f); err != nil {
 			return f, err
 		}
 		d := part.donor

@@ -142,8 +142,8 @@ func TestEventID(t *testing.T) {
 		{" ", `{"id":"b"}`, "b"},
 		{"", `{}`, "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a"},
 	} {
-		if id, _, err := (razorpay.Reader{}).Identify(http.Header{"X-Razorpay-Event-Id": {c.header}}, []byte(c.body)); id != c.want {
-			t.Errorf("%+v: got %q, %v", c, id, err)
+		if got, err := (razorpay.Reader{}).Identify(http.Header{"X-Razorpay-Event-Id": {c.header}}, []byte(c.body)); got.EventID != c.want {
+			t.Errorf("%+v: got %q, %v", c, got.EventID, err)
 		}
 	}
 }

@@ -52,14 +52,15 @@ func (e *event) subject() string {
 }
 
 // Identify implements provider.Reader.
-func (Reader) Identify(_ http.Header, body []byte) (eventID, object string, err error) {
+func (Reader) Identify(_ http.Header, body []byte) (provider.Identity, error) {
 	var e event
 	if err := parse(body, &e); err != nil {
-		return "", "", err
+		return provider.Identity{}, err
 	}
 	if e.id == "" {
-		return "", "", scan.ErrNoID
+		return provider.Identity{}, scan.ErrNoID
 	}
+	var object string
 	switch o := &e.object; e.subject() {
 	case "subscription":
 		object = o.id
@@ -74,13 +75,19 @@ func (Reader) Identify(_ http.Header, body []byte) (eventID, object string, err 
 	case "balance_transaction":
 		object = o.source
 	}
-	return e.id, cmp.Or(object, e.id), nil
+	read := func(stored provider.Event) (ledger.Facts, error) { return e.facts(stored, nil) }
+	return provider.Identity{EventID: e.id, Object: cmp.Or(object, e.id), Read: read}, nil
 }
 
 // Read implements provider.Reader.
 func (Reader) Read(stored provider.Event) (ledger.Facts, error) {
 	var e event
 	err := parse(stored.Body, &e)
+	return e.facts(stored, err)
+}
+
+// facts returns what the event says, as far as it could be parsed before err.
+func (e *event) facts(stored provider.Event, err error) (ledger.Facts, error) {
 	f := ledger.Facts{Type: e.kind, At: e.created, Live: e.live || !e.hasMode && stored.Live, Observed: e.kind == ledger.ObservationType}
 	kind := e.subject()
 	switch {

@@ -103,11 +103,11 @@ func (d *demo) backfill(ctx context.Context, deliveries []sim.Delivery) error {
 		events := make([]topics.Event, len(batch))
 		for i, next := range batch {
 			name, body := string(next.Gift.Provider), next.Append(nil)
-			_, object, err := readers[name].Identify(nil, body)
+			identity, err := readers[name].Identify(nil, body)
 			if err != nil {
 				return err
 			}
-			events[i] = topics.Event{Provider: name, Object: object, Delivery: topics.NewDelivery(next.ID(), ledger.Webhook), Live: true, Body: body}
+			events[i] = topics.Event{Provider: name, Object: identity.Object, Delivery: topics.NewDelivery(next.ID(), ledger.Webhook), Live: true, Body: body}
 			events[i].ReceivedAt = ledger.TimeOf(next.Due())
 		}
 		// A slow disk can outlast an append's time limit. Repeats are harmless.

@@ -5,6 +5,7 @@ package viewtest
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -23,6 +24,7 @@ import (
 	"pledger/testkit/sim"
 	"pledger/topics"
 	"pledger/topics/embedded"
+	"pledger/topics/replica"
 	"pledger/topics/table"
 	"pledger/views"
 )
@@ -87,9 +89,9 @@ func (c *Changelog) Deliver(deliveries []sim.Delivery) {
 		for _, d := range chunk {
 			reader := readers[string(d.Gift.Provider)]
 			body = d.Append(body[:0])
-			_, object, err := reader.Identify(nil, body)
+			identity, err := reader.Identify(nil, body)
 			Must(c.t, err)
-			c.receive(ledger.Key(reader.Name(), object), d.ID(), d.Due(), func() (ledger.Facts, error) {
+			c.receive(ledger.Key(reader.Name(), identity.Object), d.ID(), d.Due(), func() (ledger.Facts, error) {
 				return reader.Read(provider.Event{ID: d.ID(), Body: slices.Clone(body), Live: d.Gift.Live})
 			})
 		}
@@ -147,14 +149,16 @@ type View struct {
 // OpenTable opens a table as a process without the views role does.
 func (c *Changelog) OpenTable() *View {
 	c.t.Helper()
-	t, err := table.Open(c.Cluster)
+	rows, err := replica.Open(c.Cluster)
+	Must(c.t, err)
+	t, err := table.Open(c.Cluster, rows)
 	Must(c.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	v := &View{Table: t, log: c, ctx: ctx}
 	v.Stop = sync.OnceFunc(func() {
 		cancel()
 		v.running.Wait()
-		Must(c.t, t.Close())
+		Must(c.t, errors.Join(t.Close(), rows.Close()))
 	})
 	c.t.Cleanup(v.Stop)
 	return v

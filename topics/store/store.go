@@ -46,6 +46,7 @@ type Store struct {
 	held   map[string][]byte // a nil value is a deletion
 	frozen map[string][]byte
 	size   int
+	saves  int
 	err    error
 }
 
@@ -116,13 +117,8 @@ func (s *Store) use(f func() error) error {
 
 // Get returns a key's value, or nil.
 func (s *Store) Get(key string) (value []byte, err error) {
-	s.mu.RLock()
-	value, ok := s.held[key]
-	if !ok {
-		value, ok = s.frozen[key]
-	}
-	s.mu.RUnlock()
-	if ok {
+	value, held, _ := s.inMemory(key)
+	if held {
 		return value, nil
 	}
 	err = s.use(func() error {
@@ -137,6 +133,16 @@ func (s *Store) Get(key string) (value []byte, err error) {
 		return nil, nil
 	}
 	return value, err
+}
+
+// inMemory looks in the maps, and tells how many have been written out.
+func (s *Store) inMemory(key string) (value []byte, held bool, saves int) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if value, held = s.held[key]; !held {
+		value, held = s.frozen[key]
+	}
+	return value, held, s.saves
 }
 
 // Set writes one key. A nil value deletes it.
@@ -182,6 +188,7 @@ func (s *Store) save() {
 	defer s.mu.Unlock()
 	if s.err = err; err == nil {
 		s.frozen = nil
+		s.saves++
 	}
 }
 

@@ -22,6 +22,7 @@ func TestTheStoreHoldsWhatAMapWould(t *testing.T) {
 		if _, err := Open(dir, "1"); err == nil || !strings.Contains(err.Error(), "--data-dir") {
 			t.Errorf("opening it twice: %v", err)
 		}
+		cursor := s.NewCursor()
 		for range 3 {
 			for range []int{5, 2000, 9000}[chance.IntN(3)] {
 				key, value := fmt.Sprint("k", chance.IntN(5000)), bytes.Repeat([]byte{byte(chance.Uint32())}, chance.IntN(6000))
@@ -35,7 +36,13 @@ func TestTheStoreHoldsWhatAMapWould(t *testing.T) {
 			if err := s.flush(); err != nil {
 				t.Fatal(err)
 			}
+			for key, value := range want {
+				if got, err := cursor.Get(key); err != nil || !bytes.Equal(got, value) || (got == nil) != (value == nil) {
+					t.Fatalf("round %d: by the cursor %s has %d bytes, want %d: %v", round, key, len(got), len(value), err)
+				}
+			}
 		}
+		check(t, cursor.Close())
 		for key, value := range want {
 			if got, err := s.Get(key); err != nil || !bytes.Equal(got, value) || (got == nil) != (value == nil) {
 				t.Fatalf("round %d: %s has %d bytes, want %d: %v", round, key, len(got), len(value), err)

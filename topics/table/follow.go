@@ -1,25 +1,25 @@
 package table
 
 import (
-	"bytes"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/lovoo/goka"
-	"github.com/lovoo/goka/storage"
 
+	"pledger/ledger"
 	"pledger/topics"
-	"pledger/topics/store"
+	"pledger/topics/replica"
 )
 
-// The longer rows wait, the more of their rewrites cost nothing. So the pause
-// between two saves is restFactor times as long as the last one took, within
-// bounds, unless too much is waiting.
+// The longer rows wait for the index, the more of their rewrites cost nothing.
+// So while changes keep coming, a save is put off by restPerRow for each row
+// that it would cover, within bounds.
 const (
-	restFactor                = 30
-	shortestRest, longestRest = time.Second, 10 * time.Second
-	waitingRows, waitingBytes = 24_000, 16 << 20
+	restPerRow                = time.Millisecond
+	shortestRest, longestRest = time.Second, 30 * time.Second
+	maxWaiting                = 1 << 18
 )
 
 // Run follows the changelog until ctx ends.
@@ -27,23 +27,18 @@ func (t *Table) Run(ctx context.Context) { t.cluster.Supervise(ctx, "view", t.fo
 
 func (t *Table) follow(ctx context.Context) error {
 	c := t.cluster
-	ends, err := c.Ends(ctx, c.Table)
-	if err != nil {
+	if err := t.rows.Check(ctx); err != nil {
 		return err
 	}
-	if err := t.load(ends); err != nil {
+	if err := t.load(ctx); err != nil {
 		return err
 	}
+	feed := t.rows.NewFeed(t.Position, t.apply)
 	view, err := goka.NewView(c.Seeds(), goka.Table(c.Table), topics.Bytes{},
 		goka.WithViewLogger(topics.GokaLog{Logger: c.Log}), goka.WithViewClientID("pledger-view"),
 		goka.WithViewConsumerSaramaBuilder(goka.SaramaConsumerBuilderWithConfig(c.Sarama(""))),
 		goka.WithViewTopicManagerBuilder(c.TopicManager(ctx)),
-		goka.WithViewStorageBuilder(func(_ string, id int32) (storage.Storage, error) {
-			return partition{store.Partition{Store: t.store, ID: id}, t}, nil
-		}),
-		goka.WithViewCallback(func(u goka.UpdateContext, _ storage.Storage, key string, row []byte) error {
-			return t.apply(u.Partition(), u.Offset(), key, row)
-		}))
+		goka.WithViewStorageBuilder(feed.Storage), goka.WithViewCallback(feed.Update))
 	if err != nil {
 		return err
 	}
@@ -70,29 +65,41 @@ func (t *Table) follow(ctx context.Context) error {
 // serve keeps the view ready, and saves it at intervals, until ctx ends.
 func (t *Table) serve(ctx context.Context) error {
 	defer t.ready.Store(false)
-	for {
-		began := time.Now()
+	for ctx.Err() == nil {
 		if err := t.save(); err != nil {
 			return err
 		}
 		t.ready.Store(true)
-		if topics.Pause(ctx, min(max(restFactor*time.Since(began), shortestRest), longestRest)) != nil {
-			return nil
+		t.rest(ctx)
+	}
+	return nil
+}
+
+// rest waits until the next save is due, or ctx ends.
+func (t *Table) rest(ctx context.Context) {
+	for began, before := time.Now(), t.Position(); topics.Pause(ctx, shortestRest) == nil; {
+		t.mu.Lock()
+		moving, due := !slices.Equal(t.next, before), min(time.Duration(len(t.waiting))*restPerRow, longestRest)
+		copy(before, t.next)
+		t.mu.Unlock()
+		if !moving || time.Since(began) >= due {
+			return
 		}
 	}
 }
 
 // apply takes one record of the changelog. It runs for every rewrite of every
-// row, so it only remembers the bytes.
-func (t *Table) apply(partition int32, offset int64, key string, row []byte) error {
-	row = bytes.Clone(row) // or it keeps the whole of a fetched batch in memory
+// row, so it only remembers the key, and only if the index may need it.
+func (t *Table) apply(partition int32, record replica.Record) error {
+	forwarded := isForwarded(record)
 	t.mu.Lock()
-	if isRowKey(key) {
-		t.size += len(row) - len(t.waiting[key])
-		t.waiting[key] = row
+	if _, leaving := t.leaving[record.Key]; forwarded && !leaving && !t.index.Holds(record.Key) {
+		delete(t.waiting, record.Key)
+	} else {
+		t.waiting[record.Key] = partition
 	}
-	t.next[partition] = offset + 1
-	full := t.size > waitingBytes || len(t.waiting) > waitingRows
+	t.next[partition] = record.Offset + 1
+	full := len(t.waiting) > maxWaiting
 	t.mu.Unlock()
 	if full {
 		return t.save()
@@ -100,17 +107,14 @@ func (t *Table) apply(partition int32, offset int64, key string, row []byte) err
 	return nil
 }
 
-// partition tells goka where to resume. apply keeps the offset, and save stores it.
-type partition struct {
-	store.Partition
-	table *Table
-}
-
-func (p partition) GetOffset(fallback int64) (int64, error) {
-	if next := p.table.Position()[p.ID]; next > 0 {
-		return next - 1, nil
+// isForwarded reports whether a row is known to be forwarded. It does not look
+// into large ones, which are nearly all subscriptions.
+func isForwarded(record replica.Record) bool {
+	if len(record.Row) > 1<<10 {
+		return false
 	}
-	return fallback, nil
+	arena := ledger.NewArena()
+	defer arena.Release()
+	row, err := arena.DecodeRow(record.Key, record.Row)
+	return err == nil && row.Forwarded()
 }
-
-func (partition) SetOffset(int64) error { return nil }

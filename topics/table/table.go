@@ -1,9 +1,9 @@
 // Package table is a read-only view of the group table, kept up to date from
 // the changelog by a goka view. A process has one, which its roles share.
 //
-// A changed row first waits in memory, where it is already readable and where
-// the next change replaces it. Every few seconds the waiting rows are saved,
-// together with their index entries and the changelog offsets they reflect.
+// A changed row is readable at once, from the process's replica. Its key then
+// waits, so that one update of the index covers many rewrites. The index has a
+// store of its own, which keeps the changelog offsets that it reflects.
 package table
 
 import (
@@ -18,13 +18,13 @@ import (
 
 	"pledger/ledger"
 	"pledger/topics"
+	"pledger/topics/replica"
 	"pledger/topics/store"
 )
 
-// format numbers the layout of the store. Rows are under their own keys. The
-// table's other keys begin with a zero byte, and an Index has the control
-// characters from 1 on.
-const format = 2
+// format numbers the layout of the store. The table's own keys begin with a
+// zero byte, and an Index has all others.
+const format = 3
 
 // ErrLoading is returned until the view has caught up with the changelog.
 var ErrLoading = errors.New("the view is still loading")
@@ -32,6 +32,7 @@ var ErrLoading = errors.New("the view is still loading")
 // Table is the view. It is safe for concurrent use.
 type Table struct {
 	cluster *topics.Cluster
+	rows    *replica.Replica
 	store   *store.Store
 	index   Index
 	ready   atomic.Bool
@@ -40,27 +41,26 @@ type Table struct {
 
 	// saving is held to write to the store, and for reading to see it hold still.
 	saving  sync.RWMutex
-	saved   topics.Offsets
+	saved   mark
 	failure error // why nothing may be saved until the store is loaded again
 
 	mu      sync.Mutex
-	next    topics.Offsets    // the offset after the last record read
-	waiting map[string][]byte // a nil row is a deletion
-	leaving map[string][]byte // the rows being saved
-	size    int
+	next    topics.Offsets   // the offset after the last record read
+	waiting map[string]int32 // the keys of changed rows, with their partitions
+	leaving map[string]int32 // those being saved
 	watches []*Watch
 }
 
 // Open opens the view's local store. Run fills it.
-func Open(cluster *topics.Cluster) (*Table, error) {
+func Open(cluster *topics.Cluster, rows *replica.Replica) (*Table, error) {
 	version := fmt.Sprintf("%d-%x", format, [16]byte(cluster.TopicID(cluster.Table)))
 	s, err := store.Open(filepath.Join(cluster.Config.CacheDir, "view"), version)
 	if err != nil {
 		return nil, err
 	}
 	return &Table{
-		cluster: cluster, store: s, index: noIndex{}, failure: ErrLoading,
-		next: make(topics.Offsets, cluster.Partitions), waiting: map[string][]byte{},
+		cluster: cluster, rows: rows, store: s, index: noIndex{}, failure: ErrLoading,
+		next: make(topics.Offsets, cluster.Partitions), waiting: map[string]int32{},
 	}, nil
 }
 
@@ -101,24 +101,8 @@ func (t *Table) Get(key string) ([]byte, error) {
 	if !t.Ready() {
 		return nil, ErrLoading
 	}
-	if !isRowKey(key) {
-		return nil, nil
-	}
-	t.mu.Lock()
-	data, found := t.waiting[key]
-	if !found {
-		data, found = t.leaving[key]
-	}
-	t.mu.Unlock()
-	if found {
-		return data, nil
-	}
-	return t.store.Get(key)
+	return t.rows.Get(key)
 }
-
-const firstRowKey = " "
-
-func isRowKey(key string) bool { return key >= firstRowKey }
 
 // Sync brings the store, its index and the watches up to the newest change.
 func (t *Table) Sync() error {
@@ -134,6 +118,15 @@ func (t *Table) Read(read func(*store.Store) error) error {
 	if err := t.Sync(); err != nil {
 		return err
 	}
+	return t.ReadRecent(read)
+}
+
+// ReadRecent is Read without the Sync. What it sees is a second old or, under
+// load, up to half a minute.
+func (t *Table) ReadRecent(read func(*store.Store) error) error {
+	if !t.Ready() {
+		return ErrLoading
+	}
 	t.saving.RLock()
 	defer t.saving.RUnlock()
 	if t.failure != nil {
@@ -142,19 +135,16 @@ func (t *Table) Read(read func(*store.Store) error) error {
 	return read(t.store)
 }
 
-// Each calls see for the rows whose keys begin with prefix, in order, with the
-// error of a row that cannot be decoded. It stops at see's first error.
+// Each calls see for the rows whose keys begin with prefix, with the error of a
+// row that cannot be decoded. It stops at see's first error.
 func (t *Table) Each(prefix string, see func(key string, row *ledger.Row, damage error) error) error {
-	if err := t.Sync(); err != nil {
-		return err
+	if !t.Ready() {
+		return ErrLoading
 	}
-	var stopped error
-	err := t.store.Range(max(prefix, firstRowKey), store.After(prefix), func(key string, data []byte) bool {
+	return t.rows.Each(prefix, func(key string, data []byte) error {
 		row, damage := ledger.DecodeRow(key, data)
-		stopped = see(key, row, damage)
-		return stopped == nil
+		return see(key, row, damage)
 	})
-	return errors.Join(stopped, err)
 }
 
 // Settle is the barrier: it waits until every event acknowledged before the

@@ -40,16 +40,22 @@ func same(t *testing.T, what string, got []string, want ...string) {
 	}
 }
 
-// counter is an index that counts the rows that it is shown.
+// counter is an index that notes the rows that it is shown.
 type counter struct {
 	version string
-	rows    atomic.Int64
+	held    sync.Map
 	failing atomic.Bool
 	busy    sync.Mutex
+	shown   []string
 }
 
 func (c *counter) Version() string       { return c.version }
 func (*counter) Load(*store.Store) error { return nil }
+
+func (c *counter) Holds(key string) bool {
+	_, held := c.held.Load(key)
+	return held
+}
 
 func (c *counter) Update(_ *store.Store, changes table.Changes, set func(string, []byte)) error {
 	c.busy.Lock()
@@ -58,13 +64,21 @@ func (c *counter) Update(_ *store.Store, changes table.Changes, set func(string,
 		if damage != nil {
 			return damage
 		}
-		c.rows.Add(1)
+		c.held.Store(row.Key(), true)
+		c.shown = append(c.shown, row.Key())
 		set("\x01"+row.Key(), []byte(c.version))
 	}
-	if c.rows.Load() > 0 && c.failing.Swap(false) {
+	if len(c.shown) > 0 && c.failing.Swap(false) {
 		return errors.New("a fault in the index")
 	}
 	return nil
+}
+
+func (c *counter) take() (shown []string) {
+	c.busy.Lock()
+	defer c.busy.Unlock()
+	shown, c.shown = c.shown, nil
+	return shown
 }
 
 func startWith(log *viewtest.Changelog, index table.Index) *viewtest.View {
@@ -84,7 +98,6 @@ func TestRowsGiftsAndWatches(t *testing.T) {
 	tell(log, "a", 10)
 	tell(log, "b", 10)
 	tell(log, "b", 20)
-	log.Write(ledger.Memory{"\x00index": []byte("a foreign record")})
 	v.Start().CatchUp()
 
 	same(t, "rows", keys(t, v), "stripe/a", "stripe/b", "stripe/in_a", "stripe/in_b")
@@ -97,30 +110,25 @@ func TestRowsGiftsAndWatches(t *testing.T) {
 		return true
 	}))
 	same(t, "gifts after a", gifts, "stripe/b 20")
-	if row, err := v.Table.Row("\x00index"); err != nil || len(row.Entries) > 0 {
-		t.Errorf("the table's own key reads as %+v, %v", row, err)
-	}
 }
 
 func TestARestartIndexesOnlyWhatChangedUnlessTheVersionDid(t *testing.T) {
 	t.Parallel()
 	log := viewtest.NewChangelog(t, t.TempDir(), 1)
-	rowsShown := func(version string, want int64) {
+	rowsShown := func(version string, want ...string) {
 		t.Helper()
 		index := &counter{version: version}
 		startWith(log, index).CatchUp().Stop()
-		if got := index.rows.Load(); got != want {
-			t.Errorf("index %s was shown %d rows, want %d", version, got, want)
-		}
+		same(t, "index "+version, index.take(), want...)
 	}
 	for second := range int64(5) {
 		tell(log, "a", 1+second)
 	}
-	rowsShown("one", 2) // five rewrites of a row count once
-	rowsShown("one", 0)
+	rowsShown("one", "stripe/a") // five rewrites of a row count once
+	rowsShown("one")
 	tell(log, "b", 1)
-	rowsShown("one", 2)
-	rowsShown("two", 4)
+	rowsShown("one", "stripe/b")
+	rowsShown("two", "stripe/a", "stripe/b")
 }
 
 func TestAFailedSaveLosesNoRow(t *testing.T) {
@@ -167,4 +175,22 @@ func TestAViewThatCannotSaveStopsAnswering(t *testing.T) {
 	}
 	index.busy.Unlock()
 	same(t, "rows afterwards", keys(t, v.CatchUp()), "stripe/a", "stripe/in_a")
+}
+
+// A payment that is linked before the next save costs the index nothing, and
+// one that the index has listed as unlinked must be shown to it again.
+func TestAForwardedRowReachesOnlyAnIndexThatHoldsIt(t *testing.T) {
+	t.Parallel()
+	log, index := viewtest.NewChangelog(t, t.TempDir(), 1), &counter{version: "one"}
+	unlinked := func(id string) {
+		log.Tell("stripe/in_"+id, "evt_in_"+id, time.Now(), ledger.Facts{At: 1, Bill: &ledger.Bill{ID: "in_" + id}}, nil)
+	}
+	unlinked("a")
+	tell(log, "a", 1)
+	unlinked("b")
+	v := startWith(log, index).CatchUp()
+	same(t, "shown at first", index.take(), "stripe/a", "stripe/in_b")
+	tell(log, "b", 1)
+	v.CatchUp()
+	same(t, "shown once linked", index.take(), "stripe/b", "stripe/in_b")
 }

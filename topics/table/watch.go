@@ -46,8 +46,8 @@ func (t *Table) Gifts(after string, see func(key string, newest ledger.Time) boo
 }
 
 // Watch gathers the keys of the subscriptions that change. It learns of a
-// change when its row is saved: within a second or, under load, ten, and
-// before Sync, Reach or Settle returns.
+// change when its row is saved: within a second or, under load, half a minute,
+// and before Sync, Reach or Settle returns.
 type Watch struct {
 	table *Table
 	since ledger.Time

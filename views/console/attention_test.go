@@ -18,6 +18,7 @@ import (
 	"pledger/testkit"
 	"pledger/testkit/sim"
 	"pledger/topics"
+	"pledger/topics/replica"
 	"pledger/topics/table"
 	"pledger/views"
 	"pledger/views/console"
@@ -70,12 +71,23 @@ func troubled(t *testing.T, ahead time.Duration, deskErr error) (v visitor, load
 		}, {ID: "2", Provider: "paypal", StartedAt: now, Outcome: topics.Failed, Error: "PayPal refused the credentials"}}
 	}
 
-	view, err := table.Open(p.Cluster())
+	config := p.Cluster().Config
+	config.CacheDir = t.TempDir()
+	cluster, err := topics.Connect(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(cluster.Close)
+	rows, err := replica.Open(cluster)
+	if err != nil {
+		t.Fatal(err)
+	}
+	view, err := table.Open(cluster, rows)
 	if err != nil {
 		t.Fatal(err)
 	}
 	port := views.NewPort(views.PortConfig{Ready: view.Ready})
-	service, err := views.New(port, p.Cluster(), view)
+	service, err := views.New(port, cluster, view)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -85,7 +97,7 @@ func troubled(t *testing.T, ahead time.Duration, deskErr error) (v visitor, load
 	})
 	server := httptest.NewServer(port.Engine)
 	var running sync.WaitGroup
-	t.Cleanup(func() { server.Close(); running.Wait(); view.Close() })
+	t.Cleanup(func() { server.Close(); running.Wait(); view.Close(); rows.Close() })
 	return visitor{t: t, origin: server.URL}, func() {
 		running.Go(func() { view.Run(t.Context()) })
 		if err := view.Settle(t.Context()); err != nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -22,7 +23,7 @@ import (
 // store of another version is filled again from the changelog.
 const format = 2
 
-// The first byte of each kind of key. The table has 0, and rows begin at 32.
+// The first byte of each kind of key. The table has 0.
 // The parts after it end with sep, which sorts before any text.
 const (
 	summaries  = "\x01" // row → its summary
@@ -48,6 +49,8 @@ type Index struct {
 
 	totals      map[cell]sum
 	lastWebhook map[string]ledger.Time
+
+	mu sync.Mutex // for summarised, which Holds reads at any time
 	// summarised holds the hashes of the rows that may have a summary. Most rows
 	// are linked payments, which have none, and this saves looking for it.
 	summarised map[uint64]struct{}
@@ -65,6 +68,8 @@ func (*Index) Version() string { return fmt.Sprintf("index %d, rules %d", format
 
 // Load implements table.Index.
 func (x *Index) Load(s *store.Store) error {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	x.totals, x.lastWebhook, x.summarised = map[cell]sum{}, map[string]ledger.Time{}, map[uint64]struct{}{}
 	for prefix, load := range map[string]func(key string, value *decoder){
 		summaries: func(key string, _ *decoder) { x.summarised[xxhash.Sum64String(key)] = struct{}{} },
@@ -81,9 +86,19 @@ func (x *Index) Load(s *store.Store) error {
 	return nil
 }
 
+// Holds implements table.Index.
+func (x *Index) Holds(key string) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	_, held := x.summarised[xxhash.Sum64String(key)]
+	return held
+}
+
 // Update implements table.Index.
 func (x *Index) Update(s *store.Store, changes table.Changes, set func(string, []byte)) error {
-	u := update{Index: x, store: s, set: set, moved: map[cell]sum{}}
+	cursor := s.NewCursor()
+	defer cursor.Close()
+	u := update{Index: x, store: cursor, set: set, moved: map[cell]sum{}}
 	for row, damage := range changes {
 		if err := u.row(row, damage); err != nil {
 			return err
@@ -112,7 +127,7 @@ func (x *Index) Update(s *store.Store, changes table.Changes, set func(string, [
 // update is one run of Update. Its summaries are reused from row to row.
 type update struct {
 	*Index
-	store    *store.Store
+	store    *store.Cursor
 	set      func(string, []byte)
 	moved    map[cell]sum
 	old, new summary
@@ -128,9 +143,8 @@ func (u *update) row(row *ledger.Row, damage error) error {
 		u.new.fillDamaged(row, damage)
 	}
 	key := row.Key()
-	hash := xxhash.Sum64String(key)
 	var stored []byte
-	if _, known := u.summarised[hash]; known {
+	if u.Holds(key) {
 		var err error
 		if stored, err = u.store.Get(summaries + key); err != nil {
 			return err
@@ -146,7 +160,9 @@ func (u *update) row(row *ledger.Row, damage error) error {
 	if u.new.empty() {
 		u.set(summaries+key, nil)
 	} else if encoded := u.new.encode(len(stored)); string(encoded) != string(stored) {
-		u.summarised[hash] = struct{}{}
+		u.mu.Lock()
+		u.summarised[xxhash.Sum64String(key)] = struct{}{}
+		u.mu.Unlock()
 		u.set(summaries+key, encoded)
 	}
 	return nil
@@ -160,7 +176,7 @@ func (u *update) noteWebhooks(row *ledger.Row) {
 		}
 	}
 	if newest > u.lastWebhook[row.Provider] {
-		u.lastWebhook[row.Provider] = newest
+		u.lastWebhook[strings.Clone(row.Provider)] = newest
 	}
 }
 

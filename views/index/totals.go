@@ -35,6 +35,15 @@ type Count struct {
 
 // Counts returns the counts. Only Overdue depends on now.
 func (x *Index) Counts(now time.Time) (Counts, error) {
+	if err := x.table.Sync(); err != nil {
+		return Counts{}, err
+	}
+	return x.RecentCounts(now)
+}
+
+// RecentCounts is Counts as of the index's last update. A monitor can poll it
+// without making a busy view index each row again and again.
+func (x *Index) RecentCounts(now time.Time) (Counts, error) {
 	var counts Counts
 	for _, count := range []*Count{&counts.Live, &counts.Test} {
 		count.ByStatus = map[ledger.Status]int{}
@@ -43,7 +52,7 @@ func (x *Index) Counts(now time.Time) (Counts, error) {
 		}
 	}
 	firstInTime := dayOf(overdueBefore(now))
-	err := x.table.Read(func(*store.Store) error {
+	err := x.table.ReadRecent(func(*store.Store) error {
 		counts.LastWebhook = maps.Clone(x.lastWebhook)
 		for c, s := range x.totals {
 			count := &counts.Test

@@ -51,14 +51,15 @@ func Header(id string) http.Header { return http.Header{"X-Razorpay-Event-Id": {
 // Deliver gives an event to its row, as ingest and the processor would.
 func (m *Table) Deliver(r provider.Reader, id string, body []byte, live bool) {
 	m.t.Helper()
-	id, object, err := r.Identify(Header(id), body)
+	identity, err := r.Identify(Header(id), body)
 	if err != nil {
 		m.t.Fatalf("%v: %s", err, body)
 	}
-	row, err := m.fold.Row(ledger.Key(r.Name(), object))
+	row, err := m.fold.Row(ledger.Key(r.Name(), identity.Object))
 	if err != nil {
 		m.t.Fatal(err)
 	}
+	id = identity.EventID
 	m.deliveries++
 	n := m.deliveries
 	// The ID is as large as a random one, and the receipt as far from the event as a late one.
