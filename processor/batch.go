@@ -10,7 +10,7 @@ import (
 )
 
 // openBytes bounds the rows that all batches hold open, by their stored size.
-const openBytes = 2 << 20
+const openBytes = 4 << 20
 
 // batch is input that is not committed yet.
 type batch struct {
@@ -30,7 +30,6 @@ func (b *batch) reset() {
 // forward applies the waiting records and sends the messages that they lead
 // to, leaving their rows open for the effects of those.
 func (p *partition) forward() error {
-	defer p.cursor.Close()
 	b, q := &p.batch, p.take(false)
 	var messages []*kgo.Record
 	for key, records := range q.drain() {

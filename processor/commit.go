@@ -40,6 +40,7 @@ func (p *partition) commit() error {
 		q = *later
 	}
 	defer p.batch.reset()
+	defer p.cursor.Close()
 	if p.ctx.Err() != nil || p.batch.next == p.committed {
 		return context.Cause(p.ctx)
 	}
@@ -61,7 +62,6 @@ func (p *partition) commit() error {
 // writeRows finishes the rows of the queue's keys and the open ones. One part
 // of them is written while the next is sealed, and no row is in two.
 func (p *partition) writeRows(q *queue) error {
-	defer p.cursor.Close()
 	arena := ledger.NewArena()
 	defer arena.Release()
 	var writing errgroup.Group

@@ -104,7 +104,7 @@ func (r *recomputation) readEvents(ctx context.Context, progress func(done, tota
 		if size += 128; !open[row] {
 			open[row], size = true, size+row.Size()
 		}
-		if size < 4*openBytes {
+		if size < 2*openBytes {
 			return nil
 		}
 		open, size = map[*ledger.Row]bool{}, 0
