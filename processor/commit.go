@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -74,7 +73,6 @@ func (p *partition) writeRows(q *queue) error {
 		}
 		return err
 	}
-	sealed := 0
 	finish := func(key string, records []record) error {
 		arena.Reset()
 		row, err := p.update(arena, key, records)
@@ -84,9 +82,6 @@ func (p *partition) writeRows(q *queue) error {
 		delete(p.batch.open, key)
 		if p.seal(key, row, w); w.bytes >= writeBytes {
 			return send()
-		}
-		if sealed++; sealed%32 == 0 {
-			runtime.Gosched() // webhooks must not wait out the scheduler's time slice
 		}
 		return nil
 	}

@@ -8,14 +8,12 @@ import (
 // makes them readable sooner. This file decides when a batch closes.
 
 const (
-	// While a partition keeps up, a batch stays open patience times as long as the
-	// last ones took to commit, so that batches grow only when time is short. It
-	// closes sooner if its input pauses, and until then sends its messages at
-	// every tick.
-	patience      = 3
+	// While a partition keeps up, a batch stays open as long as the last ones took
+	// to commit, so that batches grow only when time is short. It closes sooner if
+	// its input pauses, and until then sends its messages at every tick.
 	maxAge        = 500 * time.Millisecond
 	ticksPerBatch = 12
-	minTick       = time.Millisecond
+	minTick       = 3 * time.Millisecond
 
 	// With more than farBehind records to go, nobody waits for any one of them, and
 	// a batch stays open until it is full.
@@ -29,7 +27,7 @@ func (p *partition) run() {
 	defer p.take(true) // releases a callback that waits for room
 	var took time.Duration
 	for last := false; !last; {
-		last = p.gather(min(patience*took, maxAge))
+		last = p.gather(min(took, maxAge))
 		began := time.Now()
 		if err := p.commit(); err != nil {
 			p.abort(err)

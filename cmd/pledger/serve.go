@@ -41,9 +41,7 @@ func (s *serveCommand) Run(ctx context.Context) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	if paceCollector(); len(s.Brokers) == 0 {
-		spareThreads()
-	}
+	tuneRuntime(len(s.Brokers) == 0)
 	s.Log, s.Version = s.Logging.logger(), version
 	service, err := app.Listen(s.Settings)
 	if err != nil {
