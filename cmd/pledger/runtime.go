@@ -11,6 +11,8 @@ const (
 	// headroom is the garbage that may gather between two collections, besides a
 	// quarter of the live heap. The embedded broker makes as much again of it.
 	headroom, embeddedHeadroom = 64 << 20, 128 << 20
+	// mostPercent keeps a small ledger's process small.
+	mostPercent = 300
 	// embeddedThreads keeps a small machine's cores busy: a goroutine that waits
 	// for the broker's disk holds on to its thread's turn for a while.
 	embeddedThreads = 4
@@ -36,7 +38,6 @@ func tuneRuntime(embedded bool) {
 func paceCollector(room uint64) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	// Go takes a heap under 4 MiB for one of that size.
-	debug.SetGCPercent(25 + int(100*room/max(live[0].Value.Uint64(), 4<<20)))
+	debug.SetGCPercent(int(min(25+100*room/max(live[0].Value.Uint64(), 1), mostPercent)))
 	runtime.AddCleanup(new([32]byte), paceCollector, room) // runs after the next collection
 }
