@@ -2,7 +2,10 @@ package processor
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"runtime"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -18,44 +21,75 @@ import (
 const (
 	// catchUpBytes bounds the records of one partition's batch.
 	catchUpBytes = 32 << 20
-	// maxCatchingUp bounds the partitions at work, however many cores there are.
+	// maxCatchingUp bounds the batches in memory, however many cores there are.
 	maxCatchingUp = 8
 )
 
-// catchUp commits a batch of each partition in turn, until the session is no
-// longer far behind or ctx ends. The messages of one round are input of the next.
+// catchUp commits rounds of batches until the session is no longer far behind,
+// or ctx ends. The first is made for any backlog: it is over before goka's
+// callbacks would have begun.
 func (s *session) catchUp(ctx context.Context) error {
-	// The first round is made for any backlog: it is done before goka would begin.
-	for little := int64(0); ctx.Err() == nil; little = farBehind {
-		var ends [inputs]topics.Offsets
-		var behind int64
-		for input, topic := range s.topics() {
-			var err error
-			if ends[input], err = s.cluster.Ends(s.ctx, topic); err != nil {
-				return err
-			}
-			for id, p := range s.partitions {
-				behind += max(ends[input][id]-p.next[input], 0)
-			}
-		}
-		if behind <= little {
-			break
-		}
-		round, ctx := errgroup.WithContext(ctx)
-		round.SetLimit(min(runtime.GOMAXPROCS(0), maxCatchingUp))
-		for _, p := range s.partitions {
-			round.Go(func() error { return p.catchUp(ctx) })
-		}
-		if err := round.Wait(); err != nil {
+	for little := int64(0); ; little = farBehind {
+		if made, err := s.rounds(ctx, little); !made || err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// rounds starts a batch of each partition in turn while more than a little is
+// unread, and waits for them. Their messages can leave more than that again.
+func (s *session) rounds(ctx context.Context, little int64) (made bool, err error) {
+	batches, ctx := errgroup.WithContext(ctx)
+	batches.SetLimit(min(runtime.GOMAXPROCS(0), maxCatchingUp))
+	for ; ctx.Err() == nil && s.ctx.Err() == nil; made, little = true, farBehind {
+		var unread int64
+		if unread, err = s.unread(); err != nil || unread <= little {
+			break
+		}
+		for _, id := range slices.Sorted(maps.Keys(s.partitions)) {
+			p := s.partitions[id]
+			p.skimming.Lock()
+			batches.Go(func() error { return p.catchUp(ctx) })
+		}
+	}
+	return made, errors.Join(err, batches.Wait())
+}
+
+// unread counts the records that the session's partitions have yet to read.
+func (s *session) unread() (n int64, err error) {
+	for input, topic := range s.topics() {
+		ends, err := s.cluster.Ends(s.ctx, topic)
+		if err != nil {
+			return 0, err
+		}
+		for id, p := range s.partitions {
+			p.mu.Lock()
+			n += max(ends[id]-p.next[input], 0)
+			p.mu.Unlock()
+		}
+	}
+	return n, nil
 }
 
 // catchUp commits all that the broker has for the partition, or as much as fits.
+// It unlocks p.skimming, so that the next batch is read while this one is written.
 func (p *partition) catchUp(ctx context.Context) error {
-	p.limit = catchUpBytes
+	err := p.skim(ctx)
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	q := p.take(true)
+	p.skimming.Unlock()
+	if err == nil {
+		err = p.commit(q)
+	}
+	if err != nil {
+		p.abort(err) // before the next batch can commit offsets past this one
+	}
+	return err
+}
+
+// skim fills the queue. If ctx ends, it leaves it with what it has.
+func (p *partition) skim(ctx context.Context) error {
 	// Links come first: an event that finds its link is written once.
 	for _, input := range []int{loopInput, eventsInput} {
 		topic := p.topics()[input]
@@ -67,12 +101,12 @@ func (p *partition) catchUp(ctx context.Context) error {
 				} else {
 					p.joinEvent(text(r.Key), r.Value, r.Offset, func(name string) []byte { return topics.Header(r, name) })
 				}
-				return !p.full()
+				return !p.full() && p.ctx.Err() == nil
 			})
 		}
 		if err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	return p.commit()
+	return nil
 }

@@ -26,12 +26,11 @@ type writes struct {
 	bytes                     int
 }
 
-// commit finishes the batch: it takes the rows in turn, so that each is decoded
-// once and not kept, writes them, and commits the offsets last. After an error
-// nothing more may be written; the caller ends the session.
-func (p *partition) commit() error {
+// commit finishes the batch, given its last queue: it writes the rows, and then
+// commits the offsets. After an error nothing more may be written; the caller
+// ends the session.
+func (p *partition) commit(q queue) error {
 	started := time.Now()
-	q := p.take(true)
 	if later := &p.batch.later; later.records > 0 {
 		for key, records := range q.drain() {
 			later.addAll(key, records)

@@ -29,7 +29,7 @@ func (p *partition) run() {
 	for last := false; !last; {
 		last = p.gather(min(took, maxAge))
 		began := time.Now()
-		if err := p.commit(); err != nil {
+		if err := p.commit(p.take(true)); err != nil {
 			p.abort(err)
 			return
 		}

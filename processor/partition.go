@@ -30,6 +30,9 @@ type partition struct {
 	claims   [inputs]atomic.Pointer[sarama.ConsumerGroupClaim]
 	wake     chan struct{}
 
+	// While catching up, each lets one batch at a time be read, and be written.
+	skimming, writing sync.Mutex
+
 	mu    sync.Mutex
 	room  sync.Cond
 	queue queue
@@ -45,7 +48,7 @@ type partition struct {
 
 func newPartition(s *session, id int32, siblings int) *partition {
 	p := &partition{
-		session: s, id: id, siblings: siblings, wake: make(chan struct{}, 1),
+		session: s, id: id, siblings: siblings, wake: make(chan struct{}, 1), limit: catchUpBytes,
 		batch: batch{open: map[string]*ledger.Row{}}, cursor: s.rows.NewCursor(), stored: s.rows.Position()[id],
 	}
 	p.room.L = &p.mu

@@ -17,6 +17,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/lovoo/goka"
@@ -127,7 +128,9 @@ func (p *Processor) runOnce(ctx context.Context) error {
 		goka.WithTopicManagerBuilder(c.TopicManager(ctx)),
 		goka.WithConsumerSaramaBuilder(goka.SaramaConsumerBuilderWithConfig(c.Sarama(""))),
 		goka.WithConsumerGroupBuilder(func(seeds []string, group, _ string) (_ sarama.ConsumerGroup, err error) {
-			m.ConsumerGroup, err = sarama.NewConsumerGroup(seeds, group, c.Sarama(p.clientID))
+			config := c.Sarama(p.clientID)
+			config.Consumer.MaxWaitTime = 100 * time.Millisecond // a pause or a handover waits out the fetch under way
+			m.ConsumerGroup, err = sarama.NewConsumerGroup(seeds, group, config)
 			return m, err
 		}),
 		goka.WithStorageBuilder(feed.Storage), goka.WithUpdateCallback(feed.Update),

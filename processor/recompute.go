@@ -26,6 +26,7 @@ type recomputation struct {
 	cluster *topics.Cluster
 	dir     string
 	scratch *store.Store
+	cursor  *store.Cursor
 	fold    ledger.Fold
 	readers map[string]*topics.Reader
 	foreign func(*kgo.Record, error)
@@ -46,7 +47,8 @@ func (p *Processor) newRecomputation() (r *recomputation, err error) {
 	if r.scratch, err = store.Open(r.dir, rand.Text()); err != nil {
 		return nil, err
 	}
-	r.fold.Rows = scratchRows{r.scratch}
+	r.cursor = r.scratch.NewCursor()
+	r.fold.Rows = scratchRows{r.scratch, r.cursor}
 	for _, topic := range []string{c.Events, c.Subscriptions, c.Contributions} {
 		reader, err := c.NewReader(topic, nil)
 		if err != nil {
@@ -61,12 +63,15 @@ func (r *recomputation) close() error {
 	for _, reader := range r.readers {
 		reader.Close()
 	}
-	return errors.Join(r.scratch.Close(), os.RemoveAll(r.dir))
+	return errors.Join(r.cursor.Close(), r.scratch.Close(), os.RemoveAll(r.dir))
 }
 
-type scratchRows struct{ store *store.Store }
+type scratchRows struct {
+	store  *store.Store
+	cursor *store.Cursor
+}
 
-func (s scratchRows) Get(key string) ([]byte, error)   { return s.store.Get(spaceRows + key) }
+func (s scratchRows) Get(key string) ([]byte, error)   { return s.cursor.Get(spaceRows + key) }
 func (s scratchRows) Set(key string, row []byte) error { return s.store.Set(spaceRows+key, row) }
 
 func (r *recomputation) row(key string) (*ledger.Row, error) {
@@ -134,7 +139,7 @@ func (r *recomputation) readDocuments(ctx context.Context) error {
 
 // published returns the hash of a document in a derived topic, or zero.
 func (r *recomputation) published(topic, key string) (uint64, error) {
-	note, err := r.scratch.Get(topic + "\x00" + key)
+	note, err := r.cursor.Get(topic + "\x00" + key)
 	if note == nil {
 		return 0, err
 	}

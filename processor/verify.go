@@ -188,7 +188,7 @@ func (v *verification) findStrays(ctx context.Context) error {
 	})
 	for _, topic := range []string{v.cluster.Subscriptions, v.cluster.Contributions} {
 		err = errors.Join(err, v.each(ctx, topic+"\x00", func(key string, note []byte) error {
-			if wanted, err := v.scratch.Get(spaceWanted + topic + "\x00" + key); wanted != nil || err != nil {
+			if wanted, err := v.cursor.Get(spaceWanted + topic + "\x00" + key); wanted != nil || err != nil {
 				return err
 			}
 			row := key

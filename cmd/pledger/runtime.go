@@ -10,7 +10,7 @@ import (
 const (
 	// headroom is the garbage that may gather between two collections, besides a
 	// quarter of the live heap. The embedded broker makes as much again of it.
-	headroom, embeddedHeadroom = 64 << 20, 128 << 20
+	headroom, embeddedHeadroom = 48 << 20, 112 << 20
 	// mostPercent keeps a small ledger's process small.
 	mostPercent = 300
 	// embeddedThreads keeps a small machine's cores busy: a goroutine that waits

@@ -22,7 +22,7 @@ import (
 )
 
 // heldBytes is how much may wait in the map before it is written out.
-const heldBytes = 16 << 20
+const heldBytes = 12 << 20
 
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = errors.New("the local store is closed")
