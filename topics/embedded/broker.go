@@ -60,6 +60,8 @@ type Broker struct {
 	mu     sync.RWMutex
 	engine *engine
 
+	traffic traffic // for the compactor alone
+
 	broken  chan struct{} // wakes maintain when the engine has failed
 	ctx     context.Context
 	stop    context.CancelFunc

@@ -16,13 +16,7 @@ import (
 // with kfake stopped, it adds what has been written since and swaps the two
 // folders. At every moment one whole folder exists, and a start finds it.
 
-const (
-	quietAfter     = 5 * time.Second
-	leastGrowth    = 1 << 20
-	quietGrowth    = 16 << 20
-	busyGrowth     = 256 << 20
-	compactedNotes = "compacted.json"
-)
+const compactedNotes = "compacted.json"
 
 // A view is a partition's synced state at one moment.
 type view struct {
@@ -94,22 +88,12 @@ func (b *Broker) plan(enough int64) (*engine, []view) {
 	}
 	if enough <= 0 {
 		free, _, err := diskSpace(b.cfg.Dir)
-		enough = growthToCompact(total, quiet, err == nil && free < 2*growth+maxReserve)
+		enough = growthToCompact(total, quiet, b.traffic.rush(time.Now(), total), err == nil && free < 2*growth+maxReserve)
 	}
 	if growth < enough {
 		return nil, nil
 	}
 	return e, views
-}
-
-func growthToCompact(logBytes int64, quiet, diskLow bool) int64 {
-	switch {
-	case diskLow:
-		return max(leastGrowth, logBytes/64)
-	case quiet:
-		return max(quietGrowth, logBytes/16)
-	}
-	return max(busyGrowth, logBytes/2)
 }
 
 func (b *Broker) compact(e *engine, views []view) error {
