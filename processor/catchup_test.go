@@ -8,7 +8,6 @@ import (
 	"pledger/app"
 	"pledger/ledger"
 	"pledger/processor"
-	"pledger/testkit/sim"
 	"pledger/topics"
 )
 
@@ -39,21 +38,5 @@ func TestCatchingUpHandsOverToTheCallbacks(t *testing.T) {
 	}
 	if _, metrics := r.Do(http.MethodGet, "/metrics", nil); bytes.Contains(metrics, []byte(`arrival="replay"`)) {
 		t.Error("some deliveries were read twice")
-	}
-}
-
-func TestARowFromAnotherWriterStopsNoPartition(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 6, func(s *app.Settings) { s.Partitions = 1 })
-	stream := sim.InOrder(r.world.Events())
-	r.Send(stream[:len(stream)/2])
-	r.Settle()
-	rows := r.latest(names.Table)
-	key := anyKey(rows)
-	r.produce(names.Table, key, rows[key])
-	r.Send(stream[len(stream)/2:])
-	r.mustBeRight()
-	if !r.hasMetric(`pledger_processor_faults_total{kind="second_writer"} 1`) {
-		t.Error("the other writer went unnoticed")
 	}
 }

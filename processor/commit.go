@@ -129,7 +129,7 @@ func (p *partition) seal(key string, row *ledger.Row, w *writes) {
 	w.handover, w.bytes = w.handover || out.Handover, w.bytes+len(out.Row)+200*len(out.Messages)
 }
 
-// write makes w durable: outputs, then the changelog, then the local store. A crash
+// write makes w durable: outputs, then the changelog, then the replica. A crash
 // between any two leaves the input to be read again, and a row that is stored
 // has had all its outputs written.
 func (p *partition) write(w *writes) error {
@@ -153,8 +153,9 @@ func (p *partition) keep(rows []*kgo.Record) error {
 	for i, row := range rows {
 		records[i] = replica.Record{Offset: row.Offset, Key: string(row.Key), Row: row.Value}
 		if row.Offset != p.stored+int64(i) {
-			// The next recovery reads them, and a reprocess can mend what they did.
+			// The next recovery reads them. They may be stale, which a reprocess mends.
 			p.fault(faultWriter, errSecondWriter, "partition", p.id)
+			p.requestRepair()
 			return errSecondWriter
 		}
 	}

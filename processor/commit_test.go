@@ -151,3 +151,24 @@ func TestACacheThatIsAheadOfARestoredBrokerIsNotTrusted(t *testing.T) {
 	p.Send(stream[10:])
 	p.Judge(sim.Judge{World: world})
 }
+
+// As from a processor that froze and wrote after its successor.
+func TestAStaleRowFromAnotherWriterIsMended(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 6, func(s *app.Settings) { s.Partitions = 1 })
+	stream := sim.InOrder(r.world.Events())
+	r.Send(stream[:len(stream)/3])
+	r.Settle()
+	stale := r.latest(names.Table)
+	r.Send(stream[len(stream)/3 : len(stream)-1])
+	r.Settle()
+	for key, row := range stale {
+		r.produce(names.Table, key, row)
+	}
+	r.Send(stream[len(stream)-1:])
+	testkit.Eventually(t, "the rows are mended", func() bool { return r.verify().Count == 0 })
+	r.mustBeRight()
+	if !r.hasMetric(`pledger_processor_faults_total{kind="second_writer"} 1`) {
+		t.Error("the other writer went unnoticed")
+	}
+}

@@ -1,8 +1,6 @@
 package processor
 
-import (
-	"time"
-)
+import "time"
 
 // A longer batch writes each row once for more of its events, and a shorter one
 // makes them readable sooner. This file decides when a batch closes.

@@ -6,6 +6,7 @@
 // crash: it stores a row locally before the changelog has it, orders nothing
 // between topics, and commits offsets past unfinished records. Callbacks add
 // to a partition's batch instead, and commit.go writes that in a safe order.
+// catchup.go fills the same batches from a backlog, before the callbacks start.
 package processor
 
 import (
@@ -40,7 +41,7 @@ type Processor struct {
 
 	started atomic.Bool
 	ready   atomic.Bool
-	damaged chan struct{} // a row could not be decoded
+	damaged chan struct{} // a row could not be decoded, or may be stale
 
 	verifying    sync.Mutex
 	reprocessing sync.Mutex

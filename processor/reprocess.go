@@ -182,8 +182,8 @@ func (p *Processor) requestRepair() {
 	}
 }
 
-// repair reprocesses after a damaged row was started afresh, since its totals
-// are too low until then.
+// repair reprocesses after a damaged row was started afresh, or a stale one may
+// have been written, since its totals are too low until then.
 func (p *Processor) repair(ctx context.Context) {
 	for {
 		select {
@@ -192,7 +192,7 @@ func (p *Processor) repair(ctx context.Context) {
 		case <-p.damaged:
 		}
 		if _, err := p.Reprocess(ctx, time.Time{}, func(string, int64, int64) {}); err != nil && ctx.Err() == nil {
-			p.cluster.Log.Warn("did not reprocess to mend a damaged row", "error", err)
+			p.cluster.Log.Warn("did not reprocess to mend a damaged or stale row", "error", err)
 		}
 	}
 }
