@@ -48,6 +48,7 @@ func Open(cluster *topics.Cluster) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.HeldBytes *= 2 // a gift's row is large, and is rewritten soon after for duplicates
 	r := &Replica{cluster: cluster, store: s}
 	for partition := range int32(cluster.Partitions) {
 		value, err := s.Get(offsetKey(partition))

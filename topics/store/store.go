@@ -21,15 +21,16 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// heldBytes is how much may wait in the map before it is written out.
-const heldBytes = 12 << 20
-
 // ErrClosed is returned by a store that has been closed.
 var ErrClosed = errors.New("the local store is closed")
 
 // Store maps strings to bytes. It is safe for concurrent use. Values passed in
 // or handed out are shared, and must not be modified.
 type Store struct {
+	// HeldBytes is how much may wait in the map before it is written out. Change
+	// it only before the first Write.
+	HeldBytes int
+
 	db      *pebble.DB
 	path    string
 	opts    *pebble.Options
@@ -75,7 +76,7 @@ func Open(dir, version string) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s, path := &Store{lock: lock, held: map[string][]byte{}}, filepath.Join(dir, version)
+	s, path := &Store{HeldBytes: 8 << 20, lock: lock, held: map[string][]byte{}}, filepath.Join(dir, version)
 	s.path, s.opts = path, s.options()
 	if s.db, err = pebble.Open(path, s.opts); err != nil {
 		return nil, fmt.Errorf("opening the cache (it is safe to delete %s): %w", path, err)
@@ -161,7 +162,7 @@ func (s *Store) Write(fill func(set func(key string, value []byte))) error {
 		}
 		s.held[key], s.size = value, s.size+cap(value)
 	})
-	full, err := s.size > heldBytes, s.err
+	full, err := s.size > s.HeldBytes, s.err
 	s.mu.Unlock()
 	if full || err != nil {
 		s.freeze()
