@@ -91,7 +91,7 @@ func (s *slab[T]) take(n int) []T {
 		block := &s.blocks[s.used]
 		start := len(*block)
 		if start == 0 && (*block == nil || cap(*block) < n) {
-			*block = make([]T, 0, max(n+n/8, min(4*s.used*s.used, blockItems)))
+			*block = make([]T, 0, max(n+cap(*block)/4, min(s.used*s.used, blockItems)))
 		}
 		if start+n <= cap(*block) {
 			*block = (*block)[:start+n]

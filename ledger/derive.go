@@ -9,11 +9,11 @@ import (
 // Derive computes a row's gift from the set of its events. It returns nil for
 // a row with no history: a payment's, or one that holds only unused events.
 func Derive(r *Row) *Gift {
-	memory := r.scratch()
-	history := r.events(memory.entries.room(len(r.Entries)))
-	if len(history) == 0 {
+	if !slices.ContainsFunc(r.Entries, r.counts) {
 		return nil
 	}
+	memory := r.scratch()
+	history := r.events(memory.entries.room(len(r.Entries)))
 	order(history, memory.slots.take(len(history)))
 	d := newDerivation(r.Provider, r.ID, history, memory)
 	for range history {

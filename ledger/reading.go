@@ -15,12 +15,14 @@ func NewReading(facts Facts, err error) Reading {
 
 // entry unpacks a reading for a row, whose strings then share its bytes.
 func (r Reading) entry(row *Row) *Entry {
-	a := row.arena
-	if a == nil {
-		a = new(Arena)
+	var c *coder
+	var e *Entry
+	if a := row.arena; a != nil {
+		c, e = &a.coder, &a.entries.take(1)[0]
+	} else {
+		c, e = new(coder), new(Entry)
 	}
-	e := &a.entries.take(1)[0]
-	a.coder.read(r)
-	a.coder.record(e)
+	c.read(r)
+	c.record(e)
 	return e
 }
