@@ -99,8 +99,12 @@ func (w *wiring) wireIngest() error {
 	return nil
 }
 
+func (w *wiring) readsTable() bool {
+	return w.has(RoleViews) || w.has(RoleReconciler) || w.has(RoleNotifier)
+}
+
 func (w *wiring) wireRows() (err error) {
-	if slices.ContainsFunc([]string{RoleProcessor, RoleViews, RoleReconciler, RoleNotifier}, w.has) {
+	if w.has(RoleProcessor) || w.readsTable() {
 		w.rows, err = replica.Open(w.cluster)
 	}
 	return err
@@ -120,7 +124,7 @@ func (w *wiring) wireProcessor() error {
 }
 
 func (w *wiring) wireTable() error {
-	if !w.has(RoleViews) && !w.has(RoleReconciler) && !w.has(RoleNotifier) {
+	if !w.readsTable() {
 		return nil
 	}
 	t, err := table.Open(w.cluster, w.rows)

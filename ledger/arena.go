@@ -10,9 +10,7 @@ import "sync"
 type Arena struct {
 	coder   coder
 	rows    slab[Row]
-	entries slab[Entry]
 	history slab[*Entry]
-	words   slab[string]
 	stamps  slab[stamp]
 	scratch scratch
 }
@@ -31,11 +29,11 @@ func (a *Arena) Release() {
 // Reset takes back all that the arena has lent.
 func (a *Arena) Reset() {
 	p := &a.coder.parts
-	reset(&a.rows, &a.entries, &a.history, &a.words, &a.stamps)
+	reset(&a.rows, &a.history, &a.stamps)
 	reset(&p.entries, &p.states, &p.standings, &p.bills, &p.payments, &p.returns, &p.links, &p.texts, &p.numbers)
 }
 
-// parts is where a coder puts the optional fields and the lists that it reads.
+// parts is where a coder puts the entries, optional fields and lists that it reads.
 type parts struct {
 	entries   slab[Entry]
 	states    slab[State]

@@ -16,12 +16,12 @@ func NewReading(facts Facts, err error) Reading {
 // entry unpacks a reading for a row, whose strings then share its bytes.
 func (r Reading) entry(row *Row) *Entry {
 	var c *coder
-	var e *Entry
-	if a := row.arena; a != nil {
-		c, e = &a.coder, &a.entries.take(1)[0]
+	if row.arena != nil {
+		c = &row.arena.coder
 	} else {
-		c, e = new(coder), new(Entry)
+		c = new(coder)
 	}
+	e := &c.entries.take(1)[0]
 	c.read(r)
 	c.record(e)
 	return e

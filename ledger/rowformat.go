@@ -69,12 +69,12 @@ func (r *Row) read(a *Arena) {
 	c := &a.coder
 	c.record(r)
 	count := c.count()
-	r.words.list = a.words.take(count + spare)[:count]
+	r.words.list = c.texts.take(count + spare)[:count]
 	for i := range r.words.list {
 		r.words.list[i] = c.string()
 	}
 	c.words = &r.words
-	entries := a.entries.take(c.count())
+	entries := c.entries.take(c.count())
 	r.Entries = a.history.take(len(entries) + spare)[:len(entries)]
 	for i := range entries {
 		r.Entries[i] = &entries[i]

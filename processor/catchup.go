@@ -92,9 +92,12 @@ func (p *partition) catchUp(ctx context.Context) error {
 func (p *partition) skim(ctx context.Context) error {
 	// Links come first: an event that finds its link is written once.
 	for _, input := range []int{loopInput, eventsInput} {
+		if p.full() {
+			break
+		}
 		topic := p.topics()[input]
 		ends, err := p.cluster.Ends(ctx, topic)
-		if err == nil && !p.full() {
+		if err == nil {
 			err = p.cluster.Skim(ctx, topic, p.id, p.next[input], ends[p.id], func(r *kgo.Record) bool {
 				if input == loopInput {
 					p.joinMessage(text(r.Key), r.Value, r.Offset)

@@ -176,7 +176,7 @@ func (u *update) noteWebhooks(row *ledger.Row) {
 		}
 	}
 	if newest > u.lastWebhook[row.Provider] {
-		u.lastWebhook[strings.Clone(row.Provider)] = newest
+		u.lastWebhook[row.Provider] = newest
 	}
 }
 
